@@ -1,0 +1,1 @@
+"""The same estimators on Dask arrays and data frames."""

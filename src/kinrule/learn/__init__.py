@@ -1,0 +1,1 @@
+"""Estimators that build on both neighbours and trees."""

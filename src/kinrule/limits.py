@@ -1,0 +1,7 @@
+"""Stated limits, set above real use. Input past one is refused before any heavy work."""
+
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 10_000
+MAX_ROWS = 2**31 - 1024  # Row numbers are 32-bit in kernels.
+MAX_FIELD_BYTES = 1_000_000
+MAX_RULE_NESTING = 32

@@ -1,0 +1,1 @@
+"""Classifiers that vote: kNN, fuzzy kNN, prototypes, soft sets, images."""

@@ -1,0 +1,1 @@
+"""The ordered rule list, its text form and its exports."""

@@ -1,0 +1,1 @@
+"""Exact nearest neighbours. Knows nothing about classes."""

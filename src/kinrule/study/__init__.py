@@ -1,0 +1,1 @@
+"""Audit, honest evaluation, mining and the papers' experiments."""

@@ -1,0 +1,1 @@
+"""Any input becomes numbers, category codes and a schema, once, for every estimator."""

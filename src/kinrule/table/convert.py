@@ -1,0 +1,157 @@
+"""From a user's table to a `Table`: learning its schema, or following a fitted one."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from kinrule.errors import KinruleError, missing_columns
+from kinrule.runtime.jit import kernel_input
+from kinrule.runtime.threads import map_threads, spans, thread_count
+from kinrule.table.cells import as_categories, conform, infinite_value, number_kind
+from kinrule.table.schema import Column, Schema, array_schema
+from kinrule.table.sources import Source, open_source
+from kinrule.table.table import Table
+
+_CELLS_AT_ONCE = 1 << 18  # Small enough to stay in cache.
+_CELLS_PER_THREAD = 1 << 20
+
+
+def learn_table(X: Any, categorical: Any = None, n_jobs: int | None = None) -> Table:
+    """Read training rows. `categorical` marks more columns as categories, by name or position."""
+    source = open_source(X)
+    rows, width = source.shape
+    if rows == 0:
+        raise KinruleError("The table is empty. Give it at least one row.")
+    if isinstance(X, Table) and categorical is None:
+        return X.compacted()
+    names = source.names or array_schema(width, "float64").names
+    marked = _marked(categorical, names)
+    if source.block is not None and not marked:
+        kind = number_kind(source.block.dtype)
+        schema = Schema(tuple(Column(name, kind) for name in names)) if source.names else array_schema(width, kind)
+        return _from_block(schema, source.block, n_jobs)
+    read = [source.cells(position, name) for position, name in enumerate(names)]
+    read = [as_categories(cells) if position in marked else cells for position, cells in enumerate(read)]
+    schema = Schema(tuple(cells.column for cells in read), source.names is not None)
+    return _from_columns(schema, [cells.values for cells in read], rows, n_jobs).compacted()
+
+
+def conform_table(
+    X: Any, schema: Schema, used: Collection[str] | None = None, n_jobs: int | None = None, owner: str = "the model"
+) -> Table:
+    """Read rows for a model fitted on `schema`.
+
+    With `used`, only those columns are needed, and the result may lack the others: go by its own schema's `slots`.
+    """
+    if isinstance(X, Table) and X.schema == schema:
+        return X
+    source = open_source(X)
+    wanted = schema if used is None else schema.select(sorted(used, key=schema.positions.__getitem__))
+    positions = _locate(source, schema, wanted, owner)
+    if source.block is not None and not wanted.categorical:
+        if positions is None and not schema.categorical and source.block.flags.c_contiguous:
+            return _from_block(schema, source.block, n_jobs)  # Taking columns out would cost a copy.
+        if positions is None and len(wanted) == len(schema):
+            return _from_block(schema, source.block, n_jobs)
+    if positions is None:
+        positions = [schema.positions[name] for name in wanted.names]
+    values = [conform(source.cells(at, column.name), column) for at, column in zip(positions, wanted.columns)]
+    return _from_columns(wanted, values, source.shape[0], n_jobs)
+
+
+def _locate(source: Source, schema: Schema, wanted: Schema, owner: str) -> list[int] | None:
+    """Where the source has each wanted column; None if its columns line up with the schema's."""
+    if source.names is None or not schema.named:
+        if source.shape[1] != len(schema):
+            raise KinruleError(
+                f"X has {source.shape[1]} features, but {owner} is expecting {len(schema)} features as input. "
+                "Pass the training columns, in the same order."
+            )
+        return None
+    if source.names == schema.names:
+        return None
+    found = {name: position for position, name in enumerate(source.names)}
+    if missing := [name for name in wanted.names if name not in found]:
+        raise missing_columns(missing, source.names)
+    return [found[name] for name in wanted.names]
+
+
+def _marked(categorical: Any, names: Sequence[str]) -> set[int]:
+    if categorical is None:
+        return set()
+    items = list(np.atleast_1d(np.asarray(categorical, dtype=object)))
+    if len(items) == len(names) and all(isinstance(item, bool) for item in items):
+        return set(np.flatnonzero(items).tolist())
+    if missing := [item for item in items if isinstance(item, str) and item not in names]:
+        raise missing_columns(missing, names)
+    for item in items:
+        if not isinstance(item, str) and not (isinstance(item, Integral) and -len(names) <= int(item) < len(names)):
+            raise KinruleError(f"categorical has {item!r}. Use column names, or positions from 0 to {len(names) - 1}.")
+    return {names.index(item) if isinstance(item, str) else int(item) % len(names) for item in items}
+
+
+def _narrowest(values: np.ndarray) -> Any:
+    """The smallest of `NUMBER_TYPES` that holds the values exactly. Floats keep their width."""
+    if values.dtype.kind == "f":
+        return np.float32 if values.itemsize <= 4 else np.float64
+    if values.dtype == np.uint8 or values.size == 0:
+        return np.uint8
+    low, high = int(values.min()), int(values.max())
+    return np.uint8 if low >= 0 and high <= 255 else np.float32 if max(-low, high) <= 2**24 else np.float64
+
+
+def _each_block(work: Any, rows: int, width: int, n_jobs: int | None, least: int = 1) -> list[Any]:
+    threads = min(thread_count(n_jobs), 1 + rows * width // _CELLS_PER_THREAD)
+    return map_threads(work, spans(rows, max(least, _CELLS_AT_ONCE // max(width, 1))), threads)
+
+
+def _from_block(schema: Schema, block: np.ndarray, n_jobs: int | None) -> Table:
+    dtype = _narrowest(block)
+    if block.dtype == dtype and block.flags.c_contiguous:
+        numbers = kernel_input(block)
+    else:
+        numbers = np.empty(block.shape, dtype)
+        _each_block(lambda span: numbers.__setitem__(span, block[span]), len(block), len(schema), n_jobs)
+    return _checked(Table(schema, numbers, np.empty((len(block), 0), np.int32), block.dtype.kind != "f"), n_jobs)
+
+
+def _from_columns(schema: Schema, values: Sequence[np.ndarray], rows: int, n_jobs: int | None) -> Table:
+    numeric = [held for held, column in zip(values, schema.columns) if not column.is_category]
+    codes = [held for held, column in zip(values, schema.columns) if column.is_category]
+    dtype = np.result_type(np.uint8, *{_narrowest(held) for held in numeric})
+    whole = all(held.dtype.kind != "f" for held in numeric)
+    return _checked(
+        Table(schema, _side_by_side(numeric, rows, dtype, n_jobs), _side_by_side(codes, rows, np.int32, n_jobs), whole),
+        n_jobs,
+    )
+
+
+def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: Any, n_jobs: int | None) -> np.ndarray:
+    joined = np.empty((rows, len(columns)), dtype)
+
+    def fill(span: slice) -> None:
+        joined[span] = np.array([column[span] for column in columns], dtype).T
+
+    if columns:
+        _each_block(fill, rows, len(columns), n_jobs, least=2000)
+    return joined
+
+
+def _checked(table: Table, n_jobs: int | None) -> Table:
+    """Refuse infinite values, and find out whether any number is missing."""
+    if table.complete:
+        return table
+
+    def is_complete(span: slice) -> bool:
+        block = table.numbers[span]
+        if np.isfinite(block).all():
+            return True
+        if np.isinf(block).any():
+            row, slot = np.argwhere(np.isinf(block))[0]
+            raise infinite_value(table.schema.numeric[slot].name, span.start + int(row))
+        return False
+
+    return replace(table, complete=all(_each_block(is_complete, len(table), len(table.schema.numeric), n_jobs)))

@@ -1,0 +1,136 @@
+"""What a fitted model knows of its columns."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinrule.table.stored import State, Stored
+
+Value = str | int | float | bool
+
+MISSING = -1
+"""The code of a missing category. A missing number is NaN."""
+UNSEEN = -2
+"""The code of a category that training did not have."""
+
+KINDS = ("integer", "float32", "float64", "date", "datetime", "category")
+EPOCH = datetime(1970, 1, 1)
+SECONDS_PER_DAY = 86_400
+
+
+def category_text(value: Value) -> str:
+    """The spelling under which 1, 1.0 and "1" are one category."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+class Column(NamedTuple):
+    """One column. Dates are held as days since 1970, and datetimes as seconds since 1970, in UTC."""
+
+    name: str
+    kind: str
+    """One of `KINDS`. The kinds of number record how the source held them."""
+    categories: tuple[Value, ...] = ()
+    """Sorted; all text, all booleans or all numbers. A code is a position in it."""
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind == "category"
+
+    def codes_of(self, values: Sequence[Value]) -> np.ndarray:
+        """The code of each distinct value, `UNSEEN` for those that this column lacks."""
+        if tuple(values) == self.categories:
+            return np.arange(len(values), dtype=np.int32)
+        codes: dict[Value, int] = {category: code for code, category in enumerate(self.categories)}
+        if self.categories and not isinstance(self.categories[0], str):
+            codes |= {category_text(category).lower(): code for code, category in enumerate(self.categories)}
+            values = [value.lower() if isinstance(value, str) else value for value in values]
+        else:
+            values = [category_text(value) for value in values]
+        return np.array([codes.get(value, UNSEEN) for value in values], np.int32)
+
+    def plain(self, held: Any) -> Value | None:
+        """A held number or code as a JSON value: dates as ISO text, None when missing or unseen."""
+        if self.is_category:
+            return self.categories[int(held)] if held >= 0 else None
+        number = float(held)
+        if math.isnan(number):
+            return None
+        if self.kind in ("date", "datetime"):
+            moment = EPOCH + timedelta(seconds=number * (SECONDS_PER_DAY if self.kind == "date" else 1))
+            return moment.isoformat(" ").removesuffix(" 00:00:00" if self.kind == "date" else "")
+        if number.is_integer() and abs(number) < 2**53:
+            return int(number)
+        return float(str(np.float32(number))) if self.kind == "float32" and np.float32(number) == held else number
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns in their source order. `named` is false for arrays, whose columns are x0, x1, ..."""
+
+    columns: tuple[Column, ...]
+    named: bool = True
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each name's position in `columns`."""
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def numeric(self) -> tuple[Column, ...]:
+        """The columns of `Table.numbers`, in order."""
+        return tuple(column for column in self.columns if not column.is_category)
+
+    @cached_property
+    def categorical(self) -> tuple[Column, ...]:
+        """The columns of `Table.codes`, in order."""
+        return tuple(column for column in self.columns if column.is_category)
+
+    @cached_property
+    def slots(self) -> dict[str, int]:
+        """Each name's position in `Table.numbers` or in `Table.codes`."""
+        return {column.name: slot for part in (self.numeric, self.categorical) for slot, column in enumerate(part)}
+
+    @cached_property
+    def has_dates(self) -> bool:
+        return any(column.kind in ("date", "datetime") for column in self.columns)
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.positions[name]]
+
+    def select(self, names: Iterable[str]) -> "Schema":
+        return replace(self, columns=tuple(self.column(name) for name in names))
+
+    def state(self) -> State:
+        columns = [{**column._asdict(), "categories": list(column.categories)} for column in self.columns]
+        return {"columns": columns, "named": self.named}
+
+    @classmethod
+    def restore(cls, stored: Stored) -> "Schema":
+        columns = []
+        for part in stored.parts("columns"):
+            kind, categories = part.value("kind", str), part.value("categories", list)
+            part.require(kind in KINDS, "kind")
+            part.require(all(isinstance(value, Value) for value in categories), "categories")
+            part.require(len(set(categories)) == len(categories), "categories")
+            columns.append(Column(part.value("name", str), kind, tuple(categories)))
+        schema = cls(tuple(columns), stored.value("named", bool))
+        stored.require(len(schema.positions) == len(schema), "columns")
+        return schema
+
+
+@lru_cache(maxsize=16)
+def array_schema(width: int, kind: str) -> Schema:
+    """The schema of a plain array of numbers."""
+    return Schema(tuple(Column(f"x{position}", kind) for position in range(width)), named=False)

@@ -1,0 +1,94 @@
+"""A table as kernels see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kinrule.table.schema import MISSING, UNSEEN, Column, Schema, Value
+from kinrule.table.stored import State, Stored
+
+NUMBER_TYPES = (np.uint8, np.float32, np.float64)
+"""The only types of `Table.numbers`: each further one would compile every kernel again."""
+
+
+def recoded(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
+    """`new_codes[codes]`, with `MISSING` and `UNSEEN` kept."""
+    return np.append(new_codes, (UNSEEN, MISSING)).astype(np.int32)[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of numbers and category codes. Every estimator takes one as `X`, so a study converts only once.
+
+    Both arrays are C-contiguous. They may share the caller's memory: never write to them, and copy what a model keeps.
+    """
+
+    schema: Schema
+    numbers: np.ndarray
+    """(rows, numeric columns), one of `NUMBER_TYPES`; finite, or NaN when missing."""
+    codes: np.ndarray
+    """(rows, category columns), int32; a position in the column's categories, `MISSING` or `UNSEEN`."""
+    complete: bool
+    """True promises that no number is missing."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.schema)
+
+    def column(self, name: str) -> np.ndarray:
+        """A strided view of one column's numbers or codes."""
+        held = self.codes if self.schema.column(name).is_category else self.numbers
+        return held[:, self.schema.slots[name]]
+
+    def row(self, index: int, names: Sequence[str] | None = None) -> dict[str, Value | None]:
+        """One row's values as plain data."""
+        names = self.schema.names if names is None else names
+        return {name: self.schema.column(name).plain(self.column(name)[index]) for name in names}
+
+    def take(self, rows: Any) -> "Table":
+        """The rows at a slice, a mask or positions."""
+        return replace(
+            self, numbers=np.ascontiguousarray(self.numbers[rows]), codes=np.ascontiguousarray(self.codes[rows])
+        )
+
+    def select(self, names: Sequence[str]) -> "Table":
+        """The named columns, in that order."""
+        if tuple(names) == self.schema.names:
+            return self
+        schema, slots = self.schema.select(names), self.schema.slots
+        numbers = self.numbers.take([slots[column.name] for column in schema.numeric], axis=1)
+        codes = self.codes.take([slots[column.name] for column in schema.categorical], axis=1)
+        return Table(schema, numbers, codes, self.complete)
+
+    def compacted(self) -> "Table":
+        """Without the categories that no row has, as if these rows had been read alone."""
+        changed: dict[str, Column] = {}
+        codes = self.codes
+        for slot, column in enumerate(self.schema.categorical):
+            present = np.bincount(codes[:, slot] - UNSEEN, minlength=len(column.categories) - UNSEEN)[-UNSEEN:] > 0
+            if not present.all():
+                codes = codes if changed else codes.copy()
+                codes[:, slot] = recoded(codes[:, slot], np.cumsum(present) - 1)
+                kept = tuple(category for category, found in zip(column.categories, present) if found)
+                changed[column.name] = column._replace(categories=kept)
+        if not changed:
+            return self
+        columns = tuple(changed.get(column.name, column) for column in self.schema.columns)
+        return replace(self, schema=replace(self.schema, columns=columns), codes=codes)
+
+    def state(self) -> State:
+        """The rows, without their schema."""
+        return {"numbers": self.numbers, "codes": self.codes}
+
+    @classmethod
+    def restore(cls, stored: Stored, schema: Schema) -> "Table":
+        numbers = stored.array("numbers", NUMBER_TYPES, (None, len(schema.numeric)), finite=False)
+        stored.require(not np.isinf(numbers).any(), "numbers")
+        codes = stored.array("codes", np.int32, (len(numbers), len(schema.categorical)), low=MISSING)
+        stored.require((codes < [len(column.categories) for column in schema.categorical]).all(), "codes")
+        return cls(schema, numbers, codes, not np.isnan(numbers).any())

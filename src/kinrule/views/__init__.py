@@ -1,0 +1,1 @@
+"""Text, HTML and pictures, drawn from results' plain data."""
