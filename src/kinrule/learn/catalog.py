@@ -1,0 +1,79 @@
+"""The models that commands know by name, and the choice of scaling that users of files cannot make themselves."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+import kinrule
+from kinrule.errors import KinruleError, listing
+from kinrule.parameters import check_option
+from kinrule.runtime import progress
+from kinrule.table.convert import learn_table
+from kinrule.table.labels import learn_labels
+from kinrule.table.table import Table
+
+MODELS = {
+    "knn": "KNNClassifier",
+    "fuzzy-knn": "FuzzyKNNClassifier",
+    "prototype": "PrototypeClassifier",
+    "soft-set": "SoftSetClassifier",
+    "cart": "CARTClassifier",
+    "id3": "ID3Classifier",
+    "rules": "RuleSetClassifier",
+    "auto-knn": "AutoKNNClassifier",
+    "image-knn": "ImageKNNClassifier",
+}
+_SCALE_ROWS = 5000
+_SCALE_CELLS = 2_000_000
+_SCALE_FOLDS = 3
+
+
+def make_model(name: str, settings: Mapping[str, Any] | None = None) -> Any:
+    """An unfitted estimator."""
+    check_option("model", name, MODELS)
+    model = getattr(kinrule, MODELS[name])()
+    known = list(model.get_params(deep=False))
+    if unknown := [key for key in settings or {} if key not in known]:
+        raise KinruleError(f"The model {name} has no parameter {listing(unknown)}. It has {listing(known, 20)}.")
+    return model.set_params(**settings or {})
+
+
+def model_name(model: Any) -> str:
+    """What commands call this model. A pipeline goes by its last step."""
+    kind = type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__
+    return {"RuleSet": "rules", **{home: name for name, home in MODELS.items()}}.get(kind, kind)
+
+
+def choose_scale(model: Any, table: Table, labels: np.ndarray, seed: int = 0) -> str | None:
+    """The `scale` with which `model` does best in cross-validation on a sample. A tie keeps what "auto" would do."""
+    scales = ("range", "standard", None) if table.schema.categorical else (None, "range", "standard")
+    size = min(len(table), _SCALE_ROWS, max(500, _SCALE_CELLS // len(table.schema)))
+    if not table.schema.numeric or size < 4 * _SCALE_FOLDS:
+        return scales[0]
+    sample = np.random.default_rng(seed).permutation(len(table))[:size]
+    right = np.zeros(len(scales))
+    for fitting, held in KFold(_SCALE_FOLDS).split(sample):
+        fitting, held = sample[fitting], sample[held]
+        trial, rows, queries = clone(model), table.take(fitting), table.take(held)
+        if isinstance(getattr(trial, "n_neighbors", None), int):
+            trial.n_neighbors = min(trial.n_neighbors, len(fitting))
+        for position, scale in enumerate(scales):
+            predicted = trial.set_params(scale=scale).fit(rows, labels[fitting]).predict(queries)
+            right[position] += np.count_nonzero(predicted == labels[held])
+    return scales[int(right.argmax())]
+
+
+def fit_model(name: str, X: Any, y: Any, settings: Mapping[str, Any] | None = None) -> Any:
+    """Fit a model by name. Its `scale`, if it has one that `settings` leaves open, is chosen by validation."""
+    model = make_model(name, settings)
+    parameters = model.get_params(deep=False)
+    if "scale" in parameters and "scale" not in (settings or {}):
+        X = learn_table(X, parameters["categorical"])
+        # Class weights name the user's labels, not their codes.
+        trial = clone(model).set_params(categorical=None, **dict.fromkeys({"class_weight"} & set(parameters)))
+        model.set_params(scale=choose_scale(trial, X, learn_labels(y, len(X))[1]))
+        progress.note(f"Chose scale={model.scale} by cross-validation.")
+    return model.fit(X, y)

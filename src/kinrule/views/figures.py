@@ -1,0 +1,43 @@
+"""Figures and plain-text tables, spelled the same in every view."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """A share that is neither 0 nor 1 is never rounded to them."""
+    if share is None:
+        return "-"
+    while digits < 4 and 0 < share < 1 and round(100 * share, digits) in (0, 100):
+        digits += 1
+    return f"{share:.{digits}%}"
+
+
+def percent_range(bounds: Sequence[float]) -> str:
+    return f"{percent(bounds[0]).rstrip('%')} to {percent(bounds[1])}"
+
+
+def duration(seconds: float) -> str:
+    return f"{max(1, round(seconds * 1000))} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that a terminal does not obey them."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def columns(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """An aligned table. The first `left` columns hold words, and the others figures."""
+    table = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table)]
+
+    def padded(position: int, cell: str) -> str:
+        gap = " " * (widths[position] - cell_len(cell))
+        return cell + gap if position < left else gap + cell
+
+    return "\n".join("  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in table)
