@@ -1,0 +1,117 @@
+"""Conditions on one column, and a rule made of them."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kinrule.table.schema import Value
+
+
+class Bound(NamedTuple):
+    """`column operator value`. The value is in the units that a `Table` holds, so a date is a number."""
+
+    column: str
+    operator: str
+    """One of `<`, `<=`, `>` and `>=`."""
+    value: float
+    missing: bool = False
+    """Whether a missing value passes."""
+    kind: str = "float64"
+    """The column's kind, which decides how the value prints."""
+
+    @property
+    def is_upper(self) -> bool:
+        return self.operator[0] == "<"
+
+    @property
+    def cut(self) -> float:
+        """The largest float on the low side of the bound."""
+        return self.value if self.operator in ("<=", ">") else math.nextafter(self.value, -math.inf)
+
+    def admits(self, number: float) -> bool:
+        return (number <= self.cut) == self.is_upper
+
+    def opposite(self) -> "Bound":
+        """The condition that holds for exactly the other rows."""
+        operator = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}[self.operator]
+        return self._replace(operator=operator, missing=not self.missing)
+
+
+class Among(NamedTuple):
+    """`column IN values`, or `NOT IN`, which an unseen value passes. With no values it only tests for missing."""
+
+    column: str
+    values: frozenset[Value]
+    """Categories, or numbers as a `Table` holds them."""
+    negated: bool = False
+    missing: bool = False
+    kind: str = "category"
+
+    def opposite(self) -> "Among":
+        """The condition that holds for exactly the other rows."""
+        return self._replace(negated=not self.negated, missing=not self.missing)
+
+
+Condition = Bound | Among
+
+
+class Rule(NamedTuple):
+    """IF every condition holds THEN `label`. The default rule has no conditions."""
+
+    conditions: tuple[Condition, ...]
+    label: Value
+    support: int | None = None
+    """The training rows that this rule decides: those that match it and no earlier rule."""
+    confidence: float | None = None
+    """The share of them that have its label."""
+
+    def __str__(self) -> str:
+        from kinrule.rules.text import rule_text
+
+        return rule_text(self)
+
+
+def joined(conditions: tuple[Condition, ...], new: Condition) -> tuple[Condition, ...]:
+    """`conditions AND new`, with the conditions on each column merged into as few as possible and kept together."""
+    same = [at for at, condition in enumerate(conditions) if condition.column == new.column]
+    if not same:
+        return (*conditions, *_merged([new]))
+    start, stop = same[0], same[-1] + 1
+    return (*conditions[:start], *_merged([*conditions[start:stop], new]), *conditions[stop:])
+
+
+def conjunction(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """All the conditions at once, merged as by `joined`."""
+    by_column: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        by_column.setdefault(condition.column, []).append(condition)
+    return tuple(condition for same in by_column.values() for condition in _merged(same))
+
+
+def _merged(same: list[Condition]) -> list[Condition]:
+    """The shortest form of several conditions on one column. All that it returns agree on missing values."""
+    missing = all(condition.missing for condition in same)
+    lower = upper = None
+    allowed: frozenset | None = None
+    refused: frozenset = frozenset()
+    for condition in same:
+        if isinstance(condition, Among):
+            if condition.negated:
+                refused = refused | condition.values if refused else condition.values
+            else:
+                allowed = condition.values if allowed is None else allowed & condition.values
+        elif condition.is_upper:
+            upper = condition if upper is None or condition.cut < upper.cut else upper
+        else:
+            lower = condition if lower is None or condition.cut > lower.cut else lower
+    if (lower.cut if lower else -math.inf) >= (upper.cut if upper else math.inf):
+        allowed = frozenset()
+    bounds = [bound for bound in (lower, upper) if bound and math.isfinite(bound.value)]
+    bounds = [bound if bound.missing == missing else bound._replace(missing=missing) for bound in bounds]
+    values = refused if allowed is None else allowed - refused if refused else allowed
+    if bounds and values:
+        values = frozenset(value for value in values if all(bound.admits(value) for bound in bounds))
+    if allowed is None and not values and (bounds or missing):
+        return [*bounds]
+    among = Among(same[0].column, values, allowed is None, missing, same[0].kind)
+    return [*bounds, among] if allowed is None else [among]

@@ -1,0 +1,129 @@
+"""Rules as text for people to read and edit. `Spelling` also lays out the conditions of the SQL export."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
+from itertools import groupby
+from typing import Any
+
+from kinrule.rules.rule import Among, Bound, Condition, Rule
+from kinrule.table.schema import EPOCH, SECONDS_PER_DAY, Value
+
+DATED = ("date", "datetime")
+
+_RESERVED = re.compile(
+    "all|and|any|as|asc|between|by|case|cast|check|column|create|default|desc|distinct|else|end|exists|false|for|from|"
+    "group|having|if|in|index|into|is|join|like|limit|not|null|on|or|order|select|set|table|then|to|true|union|"
+    "unique|values|when|where|with",
+    re.IGNORECASE,
+)
+
+
+def number_text(number: float) -> str:
+    """The shortest decimal that reads back as the same number."""
+    return str(int(number)) if isinstance(number, int) or (number.is_integer() and abs(number) < 1e16) else repr(number)
+
+
+def moment_parts(held: float, kind: str) -> tuple[str, str]:
+    """A held date or datetime as `YYYY-MM-DD HH:MM:SS`, and the digits of its fraction of a second."""
+    seconds = Decimal(repr(float(held))) * (SECONDS_PER_DAY if kind == "date" else 1)
+    whole = math.floor(seconds)
+    return (EPOCH + timedelta(seconds=whole)).isoformat(" "), f"{seconds - whole:f}"[2:].rstrip("0")
+
+
+def _quoted(text: str, mark: str) -> str:
+    """Quoted as in SQL. What cannot be seen takes SQL's Unicode escapes, so a rule stays one harmless line."""
+    doubled = text.replace(mark, mark * 2)
+    if text.isprintable():
+        return f"{mark}{doubled}{mark}"
+    escaped = "".join(
+        char if char.isprintable() else f"\\{ord(char):04X}" if ord(char) < 1 << 16 else f"\\+{ord(char):06X}"
+        for char in doubled.replace("\\", "\\\\")
+    )
+    return f"U&{mark}{escaped}{mark}"
+
+
+class Spelling:
+    """How conditions are written in rule text."""
+
+    never = "FALSE"
+
+    def name(self, column: str) -> str:
+        is_plain = column.isidentifier() and column.isalnum() | column.isascii() and not _RESERVED.fullmatch(column)
+        return column if is_plain else _quoted(column, '"')
+
+    def literal(self, value: Any, kind: str = "category") -> str:
+        if isinstance(value, str):
+            return _quoted(value, "'")
+        if isinstance(value, bool):
+            return "TRUE" if value else "FALSE"
+        if kind not in DATED:
+            return number_text(value)
+        moment, fraction = moment_parts(value, kind)
+        if kind == "date" and value == int(value):
+            return f"DATE '{moment[:10]}'"
+        return f"TIMESTAMP '{moment}{'.' * bool(fraction)}{fraction}'"
+
+    def comparison(self, column: str, operator: str, value: Value, kind: str) -> str:
+        return f"{self.name(column)} {operator} {self.literal(value, kind)}"
+
+    def membership(self, among: Among) -> str:
+        if len(among.values) == 1 and not among.negated:
+            return self.comparison(among.column, "=", *among.values, among.kind)
+        values = ", ".join(self.literal(value, among.kind) for value in sorted(among.values))
+        return f"{self.name(among.column)} {'NOT IN' if among.negated else 'IN'} ({values})"
+
+    def all_of(self, clauses: Sequence[str]) -> str:
+        return " AND ".join(clauses)
+
+    def clauses(self, conditions: Sequence[Condition]) -> list[str]:
+        """One clause for each column."""
+        return [self._clause(list(same)) for _, same in groupby(conditions, lambda c: (c.column, c.missing))]
+
+    def _clause(self, same: list[Condition]) -> str:
+        first = same[0]
+        if isinstance(first, Among) and not first.values:
+            if first.negated:
+                return f"{self.name(first.column)} IS NOT NULL"
+            return f"{self.name(first.column)} IS NULL" if first.missing else self.never
+        tests = " AND ".join(
+            self.comparison(c.column, c.operator, c.value, c.kind) if isinstance(c, Bound) else self.membership(c)
+            for c in same
+        )
+        return f"({tests} OR {self.name(first.column)} IS NULL)" if first.missing else tests
+
+
+_TEXT = Spelling()
+
+
+def condition_text(conditions: Sequence[Condition]) -> str:
+    """Conditions as the SQL `WHERE` clause of rule text."""
+    return _TEXT.all_of(_TEXT.clauses(conditions)) or "TRUE"
+
+
+def label_text(label: Value) -> str:
+    return repr(label) if isinstance(label, float) else _TEXT.literal(label)
+
+
+def record_text(rule: Rule) -> str:
+    """How a rule did on the training rows, such as `170 rows, 95% right`; empty if that is not known."""
+    if not rule.support or rule.confidence is None:
+        return ""
+    percent = round(100 * rule.confidence)
+    shown = percent if percent < 100 or rule.confidence == 1 else f"{min(100 * rule.confidence, 99.9):.1f}"
+    return f"{rule.support:,} row{'s' * (rule.support != 1)}, {shown}% right"
+
+
+def rule_text(rule: Rule, is_default: bool | None = None) -> str:
+    """One line of rule text."""
+    is_default = not rule.conditions if is_default is None else is_default
+    start = "ELSE" if is_default else f"IF {condition_text(rule.conditions)} THEN"
+    record = record_text(rule)
+    return f"{start} {label_text(rule.label)}" + (f"   -- {record}" if record else "")
+
+
+def rules_text(rules: Sequence[Rule]) -> str:
+    """A rule list whose last rule is the default."""
+    return "".join(f"{rule_text(rule, position == len(rules))}\n" for position, rule in enumerate(rules, 1))
