@@ -40,15 +40,30 @@ class _Cache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def kernel(function: F) -> F:
-    """Compile on first call, release the interpreter lock, and cache on disk when somewhere is writable."""
-    compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+def _cached(function: F, **options: Any) -> F:
+    compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 
-_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+def kernel(function: F) -> F:
+    """Compile on first call, release the interpreter lock, and cache on disk when somewhere is writable."""
+    return _cached(function)
+
+
+def loose_kernel(function: F) -> F:
+    """A kernel whose float sums may be reordered, so that they vectorise. Only for bounds that allow for rounding."""
+    return _cached(function, fastmath={"reassoc", "nsz", "nnan", "contract"})
+
+
+_INNER = {
+    "error_model": "numpy",
+    "fastmath": False,  # Said outright, or it is inherited from the first caller.
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def inner(function: F) -> F:

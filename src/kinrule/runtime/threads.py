@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -66,3 +67,30 @@ def map_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> lis
     if failures:
         raise failures[0]
     return results
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_limits: list[Any] = []
+_blas_lock = threading.Lock()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep matrix products on the calling thread: BLAS's own threads would spin against ours.
+
+    The setting is process-wide, so the first to enter saves it and the last to leave restores it.
+    """
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if (limit := _blas_limits.pop()) is not None:
+                limit.restore_original_limits()

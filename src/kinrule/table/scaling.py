@@ -1,0 +1,59 @@
+"""How numbers enter a distance: missing ones take the median, and differences are divided by the column's spread."""
+
+import numpy as np
+
+from kinrule.parameters import check_option
+from kinrule.runtime.threads import map_threads, spans, thread_count
+from kinrule.table import moments
+from kinrule.table.schema import Schema
+from kinrule.table.table import Table
+
+SCALES = ("auto", None, "range", "standard")
+
+
+def medians(numbers: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    """Each column's median over the values that it has; 0 if it has none."""
+    rows, width = numbers.shape
+    found = np.zeros(width)
+
+    def fill(span: slice) -> None:
+        columns = np.empty((span.stop - span.start, rows), numbers.dtype)
+        for part in spans(rows, 512):
+            columns[:, part] = numbers[part, span].T
+        columns.sort(kind="stable" if columns.dtype == np.uint8 else None)  # Missing values go last.
+        known = np.array([np.searchsorted(column, np.nan) if np.isnan(column[-1]) else rows for column in columns])
+        middle = np.take_along_axis(columns, np.column_stack([(known - 1) // 2, known // 2]), axis=1)
+        found[span] = np.where(known > 0, (middle.astype(np.float64) / 2).sum(axis=1), 0.0)
+
+    threads = min(thread_count(n_jobs), 1 + numbers.size // (1 << 18))
+    map_threads(fill, spans(width, min(32, -(-width // threads))), threads)
+    return found
+
+
+def filled(table: Table, fills: np.ndarray) -> np.ndarray:
+    """The table's numbers with `fills` in place of the missing ones."""
+    return table.numbers if table.complete else np.where(np.isnan(table.numbers), fills, table.numbers)
+
+
+def resolve_scale(scale: str | None, schema: Schema) -> str | None:
+    """What "auto" means for this table: numbers are put on the footing of categories, if there are any."""
+    check_option("scale", scale, SCALES)
+    return ("range" if schema.categorical else None) if scale == "auto" else scale
+
+
+def as_divisors(spreads: np.ndarray) -> np.ndarray:
+    """Ranges or deviations made safe to divide by: a constant column is left as it is."""
+    return np.where(spreads > 0, np.minimum(spreads, np.finfo(np.float64).max), 1.0)
+
+
+def divisors(numbers: np.ndarray, scale: str | None, n_jobs: int | None = None) -> np.ndarray:
+    """What each column's differences are divided by, for a resolved `scale`. No number may be missing."""
+    if scale is None:
+        return np.ones(numbers.shape[1])
+    everyone, count = np.zeros(len(numbers), np.int32), np.array([len(numbers)])
+    ends = moments.extremes(numbers, everyone, 1, n_jobs)
+    with np.errstate(over="ignore"):
+        if scale == "range":
+            return as_divisors((ends.high - ends.low)[0])
+        offsets = moments.mean_offsets(moments.sums(numbers, everyone, ends, None, n_jobs), count, ends)
+        return as_divisors(moments.deviations(moments.sums(numbers, everyone, ends, offsets, n_jobs), count, ends)[0])
