@@ -1,4 +1,4 @@
-"""Rules as text for people to read and edit. `Spelling` also lays out the conditions of the SQL export."""
+"""Rules as text for people to read and edit. The exports lay out their conditions through `Spelling` too."""
 
 import math
 import re
@@ -23,7 +23,8 @@ _RESERVED = re.compile(
 
 def number_text(number: float) -> str:
     """The shortest decimal that reads back as the same number."""
-    return str(int(number)) if isinstance(number, int) or (number.is_integer() and abs(number) < 1e16) else repr(number)
+    is_whole = isinstance(number, int) or (number.is_integer() and abs(number) < 1e16)
+    return str(int(number)) if is_whole else repr(float(number))
 
 
 def moment_parts(held: float, kind: str) -> tuple[str, str]:
@@ -51,7 +52,7 @@ class Spelling:
     never = "FALSE"
 
     def name(self, column: str) -> str:
-        is_plain = column.isidentifier() and column.isalnum() | column.isascii() and not _RESERVED.fullmatch(column)
+        is_plain = column.isidentifier() and column.replace("_", "").isalnum() and not _RESERVED.fullmatch(column)
         return column if is_plain else _quoted(column, '"')
 
     def literal(self, value: Any, kind: str = "category") -> str:
@@ -75,23 +76,25 @@ class Spelling:
         values = ", ".join(self.literal(value, among.kind) for value in sorted(among.values))
         return f"{self.name(among.column)} {'NOT IN' if among.negated else 'IN'} ({values})"
 
+    def test(self, condition: Condition) -> str:
+        if isinstance(condition, Bound):
+            return self.comparison(condition.column, condition.operator, condition.value, condition.kind)
+        return self.membership(condition)
+
     def all_of(self, clauses: Sequence[str]) -> str:
         return " AND ".join(clauses)
 
     def clauses(self, conditions: Sequence[Condition]) -> list[str]:
         """One clause for each column."""
-        return [self._clause(list(same)) for _, same in groupby(conditions, lambda c: (c.column, c.missing))]
+        return [self.clause(list(same)) for _, same in groupby(conditions, lambda c: (c.column, c.missing))]
 
-    def _clause(self, same: list[Condition]) -> str:
+    def clause(self, same: Sequence[Condition]) -> str:
         first = same[0]
         if isinstance(first, Among) and not first.values:
             if first.negated:
                 return f"{self.name(first.column)} IS NOT NULL"
             return f"{self.name(first.column)} IS NULL" if first.missing else self.never
-        tests = " AND ".join(
-            self.comparison(c.column, c.operator, c.value, c.kind) if isinstance(c, Bound) else self.membership(c)
-            for c in same
-        )
+        tests = " AND ".join(map(self.test, same))
         return f"({tests} OR {self.name(first.column)} IS NULL)" if first.missing else tests
 
 

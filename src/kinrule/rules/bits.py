@@ -1,0 +1,51 @@
+"""Sets of rows, one bit each."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from kinrule.rules.matching import Tester
+from kinrule.rules.rule import Condition
+from kinrule.table.table import Table
+
+_CACHE_BYTES = 1 << 28
+
+
+@intrinsic
+def popcount(context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+def packed(flags: np.ndarray) -> np.ndarray:
+    """Booleans along the last axis as uint64 words. Bits past the end are 0."""
+    words = np.zeros((*flags.shape[:-1], (flags.shape[-1] + 63) // 64), "<u8")
+    words.view(np.uint8)[..., : (flags.shape[-1] + 7) // 8] = np.packbits(flags, axis=-1, bitorder="little")
+    return words
+
+
+def unpacked(words: np.ndarray, rows: int) -> np.ndarray:
+    return np.unpackbits(words.view(np.uint8), count=rows, bitorder="little").view(bool)
+
+
+def count(words: np.ndarray) -> int:
+    return int(np.bitwise_count(words).sum())
+
+
+class RowSets:
+    """The rows of a table that pass conditions, and the rows of each class. Recent conditions are remembered."""
+
+    def __init__(self, table: Table, labels: np.ndarray) -> None:
+        tester, remembered = Tester(table.schema), lru_cache(_CACHE_BYTES // (len(table) // 8 + 256))
+        column = lru_cache(1 + _CACHE_BYTES // (8 * len(table) + 1))(lambda name: table.column(name).copy())
+        self.everything = packed(np.ones(len(table), bool))
+        self.passing = remembered(lambda condition: packed(tester.holds(condition, column(condition.column))))
+        self.of_class = remembered(lambda code: packed(labels == code))
+
+    def matching(self, conditions: Sequence[Condition]) -> np.ndarray:
+        rows = self.everything.copy()
+        for condition in conditions:
+            rows &= self.passing(condition)
+        return rows
