@@ -1,0 +1,115 @@
+"""The terminal: results go to standard output; notes, progress and errors to standard error."""
+
+import json
+import re
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from kinrule.io.passwords import without_password
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_QUIET_SECONDS = 0.5
+_LOG_SECONDS = 10
+
+
+def _inert(text: str) -> str:
+    """Control characters spelled out, so that a cell's text cannot command the terminal."""
+    return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def show(result: object) -> None:
+    """Print a result's text. Only a terminal gets control characters spelled out: a file keeps the exact text."""
+    end_progress()
+    text = str(result).rstrip("\n")
+    print(_inert(text) if sys.stdout.isatty() else text)
+
+
+def show_json(data: Any) -> None:
+    show(json.dumps(data, indent=2))
+
+
+def end_progress() -> None:
+    """Take the progress line away, before something else writes to the terminal."""
+    if Console.current is not None:
+        Console.current.clear()
+
+
+class Console:
+    """A `runtime.progress` listener. A terminal gets a live line; a log gets a line every few seconds."""
+
+    current: ClassVar["Console | None"] = None
+
+    def __init__(self, arguments: Sequence[str] = ()) -> None:
+        self._secrets = [word for word in arguments if without_password(word) != word]
+        self._lock = threading.RLock()
+        self._said: set[str] = set()
+        self._started = self._logged = time.monotonic()
+        self._bar: Any = None
+        self._doing = ""
+
+    def __enter__(self) -> "Console":
+        Console.current = self
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        Console.current = None
+        self.clear()
+
+    def step(self, doing: str, done: int, total: int | None) -> None:
+        now = time.monotonic()
+        with self._lock:
+            if sys.stderr.isatty() and now - self._started > _QUIET_SECONDS:
+                self._draw(_inert(doing), done, total)
+            elif now - self._logged > _LOG_SECONDS:
+                self._logged = now
+                self._write(f"{doing}: {min(done / total, 1):.0%}" if total else f"{doing}...")
+
+    def note(self, message: str) -> None:
+        with self._lock:
+            if message not in self._said:
+                self._said.add(message)
+                self._write(message)
+
+    def compiling(self) -> None:
+        self.note("Compiling for this processor. This happens once; later runs start at once.")
+
+    def error(self, message: str) -> None:
+        self._write(f"Error: {message}")
+
+    def clear(self) -> None:
+        with self._lock:
+            if self._bar is not None:
+                self._bar.stop()
+                self._bar, self._doing = None, ""
+
+    def _write(self, message: str) -> None:
+        for secret in self._secrets:
+            message = message.replace(secret, without_password(secret))
+        if self._bar is not None:
+            self._bar.console.out(_inert(message), highlight=False)
+        else:
+            print(_inert(message), file=sys.stderr)
+
+    def _draw(self, doing: str, done: int, total: int | None) -> None:
+        if self._bar is None:
+            from rich import console, progress
+
+            self._bar = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.TaskProgressColumn(),
+                progress.TimeElapsedColumn(),
+                console=console.Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._bar.start()
+        if doing != self._doing or not self._bar.task_ids:
+            for task in self._bar.task_ids:
+                self._bar.remove_task(task)
+            self._bar.add_task(doing, total=total)
+            self._doing = doing
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
