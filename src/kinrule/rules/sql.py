@@ -31,8 +31,6 @@ def _chained(operator: str, parts: Sequence[str]) -> str:
 class _Sql(Spelling):
     """Any of sqlglot's dialects, which does the quoting. Subclasses know the engines that the tests run."""
 
-    never = "1 = 0"
-
     def __init__(self, dialect: str) -> None:
         self._generator = Dialect.get_or_raise(dialect).generator()
         self._names = cache(lambda column: self._generator.generate(exp.to_identifier(column, quoted=True)))

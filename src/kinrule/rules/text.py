@@ -49,8 +49,6 @@ def _quoted(text: str, mark: str) -> str:
 class Spelling:
     """How conditions are written in rule text."""
 
-    never = "FALSE"
-
     def name(self, column: str) -> str:
         is_plain = column.isidentifier() and column.replace("_", "").isalnum() and not _RESERVED.fullmatch(column)
         return column if is_plain else _quoted(column, '"')
@@ -91,9 +89,8 @@ class Spelling:
     def clause(self, same: Sequence[Condition]) -> str:
         first = same[0]
         if isinstance(first, Among) and not first.values:
-            if first.negated:
-                return f"{self.name(first.column)} IS NOT NULL"
-            return f"{self.name(first.column)} IS NULL" if first.missing else self.never
+            absent, present = f"{self.name(first.column)} IS NULL", f"{self.name(first.column)} IS NOT NULL"
+            return present if first.negated else absent if first.missing else f"{absent} AND {present}"
         tests = " AND ".join(map(self.test, same))
         return f"({tests} OR {self.name(first.column)} IS NULL)" if first.missing else tests
 
