@@ -5,3 +5,4 @@ MAX_CLASSES = 10_000
 MAX_ROWS = 2**31 - 1024  # Row numbers are 32-bit in kernels.
 MAX_FIELD_BYTES = 1_000_000
 MAX_RULE_NESTING = 32
+MAX_ADDED_CONDITIONS = 200_000  # What multiplying out ANDs of ORs may make in one rule text.

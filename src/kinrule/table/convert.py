@@ -50,7 +50,7 @@ def conform_table(
         return X
     source = open_source(X)
     wanted = schema if used is None else schema.select(sorted(used, key=schema.positions.__getitem__))
-    positions = _locate(source, schema, wanted, owner)
+    positions = locate(source, schema, wanted, owner)
     if source.block is not None and not wanted.categorical:
         if positions is None and not schema.categorical and source.block.flags.c_contiguous:
             return _from_block(schema, source.block, n_jobs)  # Taking columns out would cost a copy.
@@ -62,7 +62,7 @@ def conform_table(
     return _from_columns(wanted, values, source.shape[0], n_jobs)
 
 
-def _locate(source: Source, schema: Schema, wanted: Schema, owner: str) -> list[int] | None:
+def locate(source: Source, schema: Schema, wanted: Schema, owner: str) -> list[int] | None:
     """Where the source has each wanted column; None if its columns line up with the schema's."""
     if source.names is None or not schema.named:
         if source.shape[1] != len(schema):

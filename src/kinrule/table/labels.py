@@ -1,7 +1,7 @@
 """Labels become sorted classes and codes; classes and rows get their weights."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,17 @@ def conform_labels(y: Any, classes: np.ndarray, rows: int | None = None) -> np.n
     """Each label's position in `classes` as int32, negative for a label that is not among them."""
     (column, codes), _ = _label_cells(y, rows)
     return recoded(codes, Column("y", "category", tuple(plain_labels(classes))).codes_of(column.categories))
+
+
+def united_classes(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The sorted classes of several sets of rows together."""
+    column = Column("y", "category")
+    for part in parts:
+        column = column.including(plain_labels(part))
+    dtype = np.result_type(*parts)
+    return learn_labels(
+        np.array(column.categories, object if dtype.kind == "O" else None if dtype.kind == "U" else dtype)
+    )[0]
 
 
 def plain_labels(classes: np.ndarray) -> list[Value]:

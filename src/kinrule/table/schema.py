@@ -53,6 +53,13 @@ class Column(NamedTuple):
             values = [category_text(value) for value in values]
         return np.array([codes.get(value, UNSEEN) for value in values], np.int32)
 
+    def including(self, values: Sequence[Value]) -> "Column":
+        """The column with these categories too. If some are text and some are not, all become text."""
+        united = {*self.categories, *(value for value, code in zip(values, self.codes_of(values)) if code == UNSEEN)}
+        if len({isinstance(value, str) for value in united}) > 1:
+            united = {category_text(value) for value in united}
+        return self._replace(categories=tuple(sorted(united)))
+
     def plain(self, held: Any) -> Value | None:
         """A held number or code as a JSON value: dates as ISO text, None when missing or unseen."""
         if self.is_category:

@@ -50,6 +50,8 @@ def open_source(X: Any) -> Source:
 
 
 def _recognise(X: Any) -> Source:
+    if isinstance(X, Source):
+        return X
     if isinstance(X, np.ndarray):
         return _array(X)
     if isinstance(X, Table):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kinrule.runtime.jit import kernel_input
 from kinrule.table.schema import MISSING, UNSEEN, Column, Schema, Value
 from kinrule.table.stored import State, Stored
 
@@ -36,6 +37,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays may come back from another process as read-only maps."""
+        self.__dict__.update(state, numbers=kernel_input(state["numbers"]), codes=kernel_input(state["codes"]))
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self), len(self.schema)
@@ -52,9 +57,12 @@ class Table:
 
     def take(self, rows: Any) -> "Table":
         """The rows at a slice, a mask or positions."""
-        return replace(
-            self, numbers=np.ascontiguousarray(self.numbers[rows]), codes=np.ascontiguousarray(self.codes[rows])
-        )
+        if isinstance(rows, slice):
+            numbers, codes = np.ascontiguousarray(self.numbers[rows]), np.ascontiguousarray(self.codes[rows])
+        else:  # `take` is several times quicker than indexing, on narrow rows.
+            rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows
+            numbers, codes = self.numbers.take(rows, axis=0), self.codes.take(rows, axis=0)
+        return Table(self.schema, numbers, codes, self.complete)
 
     def select(self, names: Sequence[str]) -> "Table":
         """The named columns, in that order."""

@@ -1,6 +1,7 @@
 """Figures and plain-text tables, spelled the same in every view."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -16,6 +17,11 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 def percent_range(bounds: Sequence[float]) -> str:
     return f"{percent(bounds[0]).rstrip('%')} to {percent(bounds[1])}"
+
+
+def points(difference: float) -> str:
+    """A difference of two shares."""
+    return f"{100 * difference:z.1f} points"
 
 
 def duration(seconds: float) -> str:
@@ -41,3 +47,16 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1)
         return cell + gap if position < left else gap + cell
 
     return "\n".join("  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in table)
+
+
+def figure(value: Any) -> str:
+    """A cell of a user's table, or a distance."""
+    return "-" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def each_row(rows: Sequence[dict[str, Any]], show: Callable[[dict[str, Any]], str], most: int = 20) -> str:
+    """The explanations of the first few rows, numbered if there are several."""
+    if len(rows) == 1:
+        return show(rows[0])
+    parts = [f"Row {number}. {show(row)}" for number, row in enumerate(rows[:most], 1)]
+    return "\n\n".join(parts + [f"... and {counted(len(rows) - most, 'more row')}."] * (len(rows) > most))

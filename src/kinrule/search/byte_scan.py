@@ -1,0 +1,131 @@
+"""The engine that compares every query with the 8-bit sketch of every point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kinrule.runtime.jit import inlined, kernel
+from kinrule.runtime.threads import map_threads, spans
+from kinrule.search.candidates import Bound, Candidates, Request, offer
+from kinrule.search.distance import Points
+from kinrule.search.duplicates import spread_rows
+from kinrule.search.engine import Proposal, aligned_empty
+from kinrule.search.metric import LARGEST, SQUARES, SUM
+from kinrule.search.sketch import Sketched, Sketcher
+from kinrule.search.space import Space
+from kinrule.search.tile import QUERIES, ROWS, SHAPE, SHIFT, passing_rows, tile
+from kinrule.search.vectors import lowest_bit
+
+_NO_ROW = -(2**30)
+"""The closeness of padding, below that of any point."""
+_BLOCK_BYTES = 1 << 18
+"""Every query meets this much of the sketch while it is in cache."""
+
+
+class _Panels(NamedTuple):
+    """Points in shuffled order: on sorted rows, each would be nearer than the last, and so a candidate."""
+
+    words: np.ndarray
+    starts: np.ndarray
+    tags: np.ndarray
+    """Twice the point's number, plus the odd unit that halving its own term lost."""
+
+
+@inlined
+def _floor(own: float, limit: float) -> np.int32:
+    """The least closeness that may score within the limit."""
+    return np.int32(-_NO_ROW if limit < 0 else max(np.ceil((own - limit) / 2), _NO_ROW + 1.0))
+
+
+@kernel
+def _scan(
+    norm: int,
+    panels: _Panels,
+    words: np.ndarray,
+    own: np.ndarray,
+    found: Candidates,
+    floors: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for q in range(len(own)):
+        floors[q] = _floor(own[q], found.limits[q])
+    count, block = len(panels.words), max(1, _BLOCK_BYTES // (4 * ROWS * words.shape[1]))
+    for first in range(0, count, block):
+        for group in range(0, len(own), QUERIES):
+            group_words, group_floors = words[group:], floors[group:]
+            for p in range(np.uint64(first), np.uint64(min(first + block, count))):
+                hits = tile(norm, panels.words[p], panels.starts[p], group_words, group_floors, out)
+                while hits:
+                    line = np.uint64(lowest_bit(hits))
+                    hits &= hits - 1
+                    q = np.uint64(group) + line
+                    rows = passing_rows(out[line], floors[q])
+                    while rows:
+                        lane = np.uint64(lowest_bit(rows))
+                        rows &= rows - 1
+                        tag = np.int64(panels.tags[p, lane])
+                        score = own[q] + ((tag & 1) - 2 * np.int64(out[line, lane]))
+                        if score <= found.limits[q]:
+                            offer(found, q, score, tag >> 1)
+                            floors[q] = _floor(own[q], found.limits[q])
+                            rows &= passing_rows(out[line], floors[q])
+
+
+def scan_work(points: int, width: int) -> float:
+    """About how many nanoseconds the tile takes for one query."""
+    return points * (width + 8) / SHAPE.rate
+
+
+class ByteScan:
+    locate = None
+
+    def __init__(self, space: Space, sketcher: Sketcher, threads: int) -> None:
+        self._sketcher, self._norm = sketcher, space.metric.norm
+        self.work = self.bare_work = scan_work(len(space), sketcher.width) + 700
+        self.ratio = 1.0
+        """How much farther than its sketch the k-th neighbour is guessed to be."""
+        count = -(-len(space) // ROWS)
+        self._panels = _Panels(
+            aligned_empty((count, sketcher.words, ROWS), np.int32),
+            aligned_empty((count, ROWS), np.int32),
+            np.empty((count, ROWS), np.uint32),
+        )
+        order = np.zeros(count * ROWS, np.int32)
+        order[: len(space)] = spread_rows(len(space), len(space))
+        parts = spans(count, (1 << 17) // (ROWS * (sketcher.coordinates.width + 8)))
+        self._error = max(map_threads(lambda part: self._pack(space.points, order, part), parts, threads))
+        padding = slice(len(space) - (count - 1) * ROWS, ROWS)
+        self._panels.words[-1, :, padding], self._panels.starts[-1, padding] = 0, _NO_ROW
+
+    def _own_terms(self, sketched: Sketched) -> np.ndarray:
+        return {SQUARES: sketched.squares, SUM: sketched.sums}.get(self._norm, np.zeros(len(sketched.sums)))
+
+    def _pack(self, points: Points, order: np.ndarray, part: slice) -> float:
+        rows = order[part.start * ROWS : part.stop * ROWS]
+        sketched = self._sketcher.sketch(points, rows)
+        terms = (self._own_terms(sketched) - (2 * SHIFT * sketched.sums if self._norm == SQUARES else 0)).astype(
+            np.int64
+        )
+        words = sketched.codes.view(np.int32).reshape(-1, ROWS, self._sketcher.words)
+        self._panels.words[part] = words.transpose(0, 2, 1)
+        self._panels.starts[part] = -(terms >> 1).reshape(-1, ROWS)
+        self._panels.tags[part] = (2 * rows.astype(np.int64) + (terms & 1)).reshape(-1, ROWS)
+        return float(sketched.errors.max())
+
+    def propose(self, queries: Points, request: Request) -> Proposal:
+        sketched = self._sketcher.sketch(queries)
+        unit = 2 if self._norm == LARGEST else 1  # Scores are minus twice the closeness.
+        margins = (sketched.errors + self._error) * unit
+        # Rounding errors mostly cancel over many axes, so the k-th neighbour is seldom a whole margin farther off.
+        slack = margins * (2.0 if self._norm == LARGEST else min(2.0, 1 + 2.5 / self._sketcher.width**0.5))
+        ratio = self.ratio * (1 + 1e-6)
+        reach = (ratio**2, 2 * ratio * slack, slack**2) if self._norm == SQUARES else (ratio, 0.0, slack)
+        found = request.candidates(*reach, QUERIES)
+        padded, count = len(found.limits), len(margins)
+        codes, own = np.zeros((padded, sketched.codes.shape[1]), SHAPE.code_type), np.zeros(padded)
+        codes[:count], own[:count] = sketched.codes, self._own_terms(sketched)
+        if self._norm == SQUARES:
+            codes -= SHIFT
+        floors, out = np.empty(padded, np.int32), aligned_empty((QUERIES, ROWS), np.int32)
+        _scan(self._norm, self._panels, codes.view(np.int32), own, found, floors, out)
+        return Proposal(found, Bound(self._sketcher.gain * unit, margins), self.bare_work)

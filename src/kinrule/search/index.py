@@ -1,0 +1,136 @@
+"""`NeighborIndex`: the exact nearest rows of a table."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from kinrule.errors import KinruleError
+from kinrule.parameters import check_number
+from kinrule.runtime.jit import kernel
+from kinrule.runtime.threads import serial_blas, thread_count
+from kinrule.search.engine import Engine
+from kinrule.search.metric import parse_metric
+from kinrule.search.passes import search
+from kinrule.search.planning import choose_engine
+from kinrule.search.refine import Found
+from kinrule.search.space import Space
+from kinrule.table.convert import conform_table, learn_table
+from kinrule.table.keeping import kept_copy
+from kinrule.table.table import Table
+
+
+@kernel
+def _first_rows(
+    found: Found,
+    members: tuple[np.ndarray, np.ndarray],
+    skip_own: bool,
+    distances: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    """Expand points into rows, and keep the first k by distance, then row number."""
+    starts, rows = members
+    k = indices.shape[1]
+    for i in range(len(found.queries)):
+        query, count = found.queries[i], 0
+        nearest, chosen = distances[query], indices[query]
+        for entry in range(found.starts[i], found.starts[i + 1]):
+            distance, point = found.distances[entry], np.int64(found.points[entry])
+            first, last = (starts[point], starts[point + 1]) if len(rows) else (point, point + 1)
+            for member in range(first, last):
+                row, at = rows[member] if len(rows) else member, count
+                if skip_own and row == query:
+                    continue
+                while at > 0 and nearest[at - 1] == distance and chosen[at - 1] > row:
+                    if at < k:
+                        nearest[at], chosen[at] = distance, chosen[at - 1]
+                    at -= 1
+                if at == k:
+                    break
+                nearest[at], chosen[at] = distance, row
+                count = min(count + 1, k)
+
+
+class NeighborIndex:
+    """Exact nearest-neighbour search over a copy of the rows of `X`.
+
+    `metric` is "euclidean", "manhattan", "chebyshev", "cosine" or "minkowski" with `p`. `scale` is None, "range",
+    "standard", or "auto", which is "range" if the table has categories. `categorical` marks more columns as categories.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        metric: str = "euclidean",
+        *,
+        p: float = 2,
+        scale: str | None = "auto",
+        categorical: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        parsed = parse_metric(metric, p)
+        self._adopt(Space(kept_copy(learn_table(X, categorical, n_jobs), n_jobs), parsed, scale, n_jobs))
+
+    @classmethod
+    def over(cls, space: Space) -> "NeighborIndex":
+        """An index that shares a space's rows, without copying them."""
+        index = cls.__new__(cls)
+        index._adopt(space)
+        return index
+
+    def _adopt(self, space: Space) -> None:
+        self.space = space
+        self._engine: Engine | None = None
+        self._members: tuple[np.ndarray, np.ndarray] | None = None
+        self._asked = self._planned_for = 0
+
+    def __len__(self) -> int:
+        return len(self.space.table)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NeighborIndex.over, (self.space,)  # Engines are laid out for one processor, so they are rebuilt.
+
+    def query(self, Q: Any = None, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """(distances, indices) of each query's k nearest rows, by distance, then row number.
+
+        With `Q=None`, each row of the index is a query, and is not its own neighbour.
+        """
+        queries = None if Q is None else conform_table(Q, self.space.table.schema, None, self.space.n_jobs, "the index")
+        self.check_k(k, queries is None)
+        shape = len(self if queries is None else queries), k
+        distances, indices, members = np.empty(shape), np.empty(shape, np.int64), self.members()
+        self.search(queries, k, lambda found: _first_rows(found, members, queries is None, distances, indices))
+        return distances, indices
+
+    def check_k(self, k: int, without_own: bool, name: str = "k") -> None:
+        check_number(name, k, 1, whole=True)
+        if k > len(self) - without_own:
+            rows = f"{len(self):,} training row{'s' * (len(self) != 1)} (n_samples = {len(self)})"
+            raise KinruleError(
+                f"{name} = {k} is more than the {rows}{', less the row itself' * without_own}. "
+                f"Lower {name}, or fit on more rows."
+            )
+
+    def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """(starts, rows): point p stands for `rows[starts[p]:starts[p + 1]]`. No rows if points are the rows."""
+        if self._members is None:
+            point_of, sizes = self.space.groups
+            self._members = np.append(0, np.cumsum(sizes, dtype=np.int64)), np.argsort(point_of, kind="stable")
+        return self._members
+
+    def search(self, queries: Table | None, k: int, use: Callable[[Found], None]) -> None:
+        """Hand each query's neighbours, ties included, to `use`, in batches and from several threads.
+
+        With `queries=None` each row is a query. It finds itself too, so one more row is sought.
+        """
+        table, k = (self.space.table, int(k) + 1) if queries is None else (queries, int(k))
+        if len(table) == 0:
+            return
+        threads = thread_count(self.space.n_jobs)
+        self._asked += len(table)
+        with serial_blas() if len(table) > 1 else nullcontext():
+            # An engine that costs more to build may pay once many more queries have come.
+            if self._engine is None or (self._asked > 30 * self._planned_for and self._planned_for < 3000):
+                self._engine, self._planned_for = choose_engine(self.space, table, k, self._asked, threads), self._asked
+            search(self.space, self._engine, table, k, use, threads)
