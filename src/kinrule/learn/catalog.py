@@ -12,7 +12,7 @@ from kinrule.errors import KinruleError, listing
 from kinrule.parameters import check_option
 from kinrule.runtime import progress
 from kinrule.table.convert import learn_table
-from kinrule.table.labels import learn_labels
+from kinrule.table.labels import class_weights, learn_labels
 from kinrule.table.table import Table
 
 MODELS = {
@@ -47,33 +47,33 @@ def model_name(model: Any) -> str:
     return {"RuleSet": "rules", **{home: name for name, home in MODELS.items()}}.get(kind, kind)
 
 
-def choose_scale(model: Any, table: Table, labels: np.ndarray, seed: int = 0) -> str | None:
+def choose_scale(model: Any, table: Table, y: np.ndarray, seed: int = 0) -> str | None:
     """The `scale` with which `model` does best in cross-validation on a sample. A tie keeps what "auto" would do."""
     scales = ("range", "standard", None) if table.schema.categorical else (None, "range", "standard")
     size = min(len(table), _SCALE_ROWS, max(500, _SCALE_CELLS // len(table.schema)))
     if not table.schema.numeric or size < 4 * _SCALE_FOLDS:
         return scales[0]
-    sample = np.random.default_rng(seed).permutation(len(table))[:size]
-    right = np.zeros(len(scales))
-    for fitting, held in KFold(_SCALE_FOLDS).split(sample):
-        fitting, held = sample[fitting], sample[held]
-        trial, rows, queries = clone(model), table.take(fitting), table.take(held)
+    trial = clone(model)
+    classes, labels = learn_labels(y)
+    weights = class_weights(getattr(model, "class_weight", None), classes, np.bincount(labels))[labels]
+    sample, merits = np.random.default_rng(seed).permutation(len(table))[:size], np.zeros(len(scales))
+    for split in KFold(_SCALE_FOLDS).split(sample):
+        fitting, held = (sample[part] for part in split)
+        rows, queries = table.take(fitting), table.take(held)
         if isinstance(getattr(trial, "n_neighbors", None), int):
             trial.n_neighbors = min(trial.n_neighbors, len(fitting))
         for position, scale in enumerate(scales):
-            predicted = trial.set_params(scale=scale).fit(rows, labels[fitting]).predict(queries)
-            right[position] += np.count_nonzero(predicted == labels[held])
-    return scales[int(right.argmax())]
+            predicted = trial.set_params(scale=scale).fit(rows, y[fitting]).predict(queries)
+            merits[position] += weights[held] @ (predicted == y[held])
+    return scales[int(merits.round(9).argmax())]
 
 
 def fit_model(name: str, X: Any, y: Any, settings: Mapping[str, Any] | None = None) -> Any:
     """Fit a model by name. Its `scale`, if it has one that `settings` leaves open, is chosen by validation."""
     model = make_model(name, settings)
-    parameters = model.get_params(deep=False)
-    if "scale" in parameters and "scale" not in (settings or {}):
-        X = learn_table(X, parameters["categorical"])
-        # Class weights name the user's labels, not their codes.
-        trial = clone(model).set_params(categorical=None, **dict.fromkeys({"class_weight"} & set(parameters)))
-        model.set_params(scale=choose_scale(trial, X, learn_labels(y, len(X))[1]))
+    if "scale" in model.get_params() and "scale" not in (settings or {}):
+        X = learn_table(X, model.categorical)
+        classes, labels = learn_labels(y, len(X))
+        model.set_params(scale=choose_scale(model, X, classes[labels]))
         progress.note(f"Chose scale={model.scale} by cross-validation.")
     return model.fit(X, y)
