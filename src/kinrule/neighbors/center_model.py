@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from kinrule.neighbors.center_scores import LANES, Terms
 from kinrule.neighbors.class_means import Centers, class_means, class_sums
 from kinrule.neighbors.indicators import layout, slots_of
+from kinrule.neighbors.refining import Placed, Space, place_centers
 from kinrule.runtime.threads import map_threads, spans, thread_count
 from kinrule.table import moments
 from kinrule.table.estimator import TableClassifier
@@ -26,6 +28,7 @@ class CenterClassifier(TableClassifier, ABC):
     """A fit is `_check_parameters`, the schema and classes, and then `_adopt`, whoever made the sums."""
 
     n_jobs: int | None
+    random_state: Any
     _measure: str
     """What explanations call a row's match with a center."""
     _noun: str
@@ -83,6 +86,10 @@ class CenterClassifier(TableClassifier, ABC):
         classes = plain_labels(self.classes_)
         return Explanation("centers", rows, classes=classes, center=self._noun, measure=self._measure)
 
+    def _several(self, table: Table, labels: np.ndarray, space: Space, count: int, refine: bool = True) -> Placed:
+        random = check_random_state(self.random_state)
+        return place_centers(space, table, labels, count, refine, random, thread_count(self.n_jobs))
+
     def _set_centers(self, centers: Centers, fills: np.ndarray) -> None:
         self._centers, self._fills = centers, fills
         self._firsts = np.searchsorted(centers.owners, np.arange(len(self.classes_)))
@@ -91,7 +98,7 @@ class CenterClassifier(TableClassifier, ABC):
     def _spread_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The centers with an indicator for each category, in source order, and the names of those columns."""
         self._check_fitted()
-        names, places = layout(self.schema_, self._centers.frequencies.any(axis=0))
+        names, places = layout(self.schema_, self._centers.frequencies.max(axis=0) > 0)
         return np.hstack(self._center_values())[:, places], np.array(names, dtype=object)
 
     def _rows_at_once(self) -> int:

@@ -1,6 +1,7 @@
 """Input coding: thermometer bits, and compression to a few bits a number."""
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -64,7 +65,7 @@ class _LevelCoder(TransformerMixin, TableEstimator, ABC):
         with np.errstate(over="ignore"):
             tops = np.where(high > low, self._top_levels(numbers, high - low), 0).astype(np.int32)
         counts, starts = tallies(table, everyone, 1)[0], slot_starts(table.schema)
-        for start, stop in zip(starts, starts[1:]):
+        for start, stop in pairwise(starts):
             counts[start + np.argsort(-counts[start:stop], kind="stable")[MAX_BITS:]] = 0
         self._set_schema(table.schema)
         self._adopt(fills, low, high, tops, counts > 0)
@@ -95,11 +96,11 @@ class _LevelCoder(TransformerMixin, TableEstimator, ABC):
         _to_levels(table.numbers, self._grid, levels)
         if not self.schema_.categorical:
             return levels
-        outputs = np.full(levels.shape[1] + len(self._shown), len(self._places))
+        outputs = np.full(len(self._tops) + len(self._shown), len(self._places))
         outputs[self._places] = np.arange(len(self._places))
         spread = np.zeros((len(table), len(self._places) + 1), np.uint16)  # The last column takes what has no output.
-        spread[:, outputs[: levels.shape[1]]] = levels
-        np.put_along_axis(spread, outputs[levels.shape[1] + slots_of(table)], present, axis=1)
+        spread[:, outputs[: len(self._tops)]] = levels
+        np.put_along_axis(spread, outputs[len(self._tops) + slots_of(table)], present, axis=1)
         return spread[:, :-1]
 
     def _column_names(self, input_features: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """The nearest-prototype classifier, crisp and fuzzy at once."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from kinrule.neighbors.center_model import CenterClassifier
 from kinrule.neighbors.center_scores import SQUARED_GAP, Terms, column_terms, totals
 from kinrule.neighbors.class_means import Centers
 from kinrule.neighbors.indicators import slot_starts
+from kinrule.neighbors.refining import Space, common_slots
 from kinrule.parameters import check_number, check_option
 from kinrule.table.scaling import SCALES, divisors, resolve_scale
 from kinrule.table.stored import State, Stored
@@ -20,21 +22,32 @@ class PrototypeClassifier(CenterClassifier):
     Parameters
     ----------
     m : above 1. A class's membership is proportional to 1 / distance ** (2 / (m - 1)). It never changes the winner.
+    n_prototypes : per class. Several are found by k-means, and then moved to separate the classes.
     scale : "auto", None, "range" or "standard": what differences in numbers are divided by. "auto" is "range" if the
         table has categories, and None otherwise.
     categorical : names or positions of further columns to treat as categories.
     n_jobs : threads; None is every core.
+    random_state : seeds the placing of several prototypes.
     """
 
     _measure, _noun, _sign = "distance", "prototype", -1
 
     def __init__(
-        self, m: float = 2.0, *, scale: str | None = "auto", categorical: Any = None, n_jobs: int | None = None
+        self,
+        m: float = 2.0,
+        *,
+        n_prototypes: int = 1,
+        scale: str | None = "auto",
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.m = m
+        self.n_prototypes = n_prototypes
         self.scale = scale
         self.categorical = categorical
         self.n_jobs = n_jobs
+        self.random_state = random_state
 
     @property
     def prototypes_(self) -> np.ndarray:
@@ -57,10 +70,18 @@ class PrototypeClassifier(CenterClassifier):
 
     def _check_parameters(self) -> None:
         check_number("m", self.m, 1, above=True)
+        check_number("n_prototypes", self.n_prototypes, 1, whole=True)
         check_option("scale", self.scale, SCALES)
 
     def _fit_centers(self, table: Table, labels: np.ndarray, means: Centers, fills: np.ndarray) -> None:
-        self._adopt(means, fills, divisors(table.numbers, resolve_scale(self.scale, table.schema), self.n_jobs))
+        spreads = divisors(table.numbers, resolve_scale(self.scale, table.schema), self.n_jobs)
+        if self.n_prototypes > 1:
+            # Medians put the bulk of the rows near 0, where float32 is finest.
+            ends = np.array([table.numbers.min(axis=0), table.numbers.max(axis=0)])
+            unit = (np.abs(ends - fills) / spreads).max(initial=float(bool(table.schema.categorical))) or 1.0
+            space = Space("euclidean", fills, 1 / (spreads * unit), common_slots(means), 0.5**0.5 / max(unit, 1))
+            means = self._several(table, labels, space, self.n_prototypes).centers(space, means)
+        self._adopt(means, fills, spreads)
 
     def _adopt(self, centers: Centers, fills: np.ndarray, spreads: np.ndarray) -> None:
         self._set_centers(centers, fills)
@@ -69,7 +90,7 @@ class PrototypeClassifier(CenterClassifier):
         reach = (np.ptp(anchors / 4, axis=0) + np.abs(centers.offsets / 4).max(axis=0)) / spreads
         self._unit = np.ldexp(1.0, max(-500, np.frexp(reach.max(initial=float(len(starts) > 1)))[1] - 1))
         costs = np.empty_like(centers.frequencies)
-        for start, stop in zip(starts, starts[1:]):
+        for start, stop in pairwise(starts):
             shares = centers.frequencies[:, start:stop]
             others = (shares**2).sum(axis=1, keepdims=True) - shares**2
             costs[:, start:stop] = ((1 - shares) ** 2 + others) / 2 / self._unit / self._unit

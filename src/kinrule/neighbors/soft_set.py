@@ -7,6 +7,7 @@ import numpy as np
 from kinrule.neighbors.center_model import CenterClassifier
 from kinrule.neighbors.center_scores import OVERLAP, PRODUCT, Terms, column_terms, totals
 from kinrule.neighbors.class_means import Centers
+from kinrule.neighbors.refining import Space, common_slots
 from kinrule.parameters import check_number, check_option
 from kinrule.table.stored import Stored
 from kinrule.table.table import Table
@@ -25,8 +26,10 @@ class SoftSetClassifier(CenterClassifier):
     ----------
     similarity : "cosine" is x.t / |t|, "dot" is x.t, and "fuzzy" is 1 - sum|x - t| / sum(x + t).
     threshold : if given, a template is 1 where the mean reaches it, and 0 elsewhere.
+    n_templates : per class. Several are found by k-means and, without a threshold, moved to separate the classes.
     categorical : names or positions of further columns to treat as categories.
     n_jobs : threads; None is every core.
+    random_state : seeds the placing of several templates.
     """
 
     _measure, _noun, _sign = "score", "template", 1
@@ -36,13 +39,17 @@ class SoftSetClassifier(CenterClassifier):
         similarity: str = "cosine",
         *,
         threshold: float | None = None,
+        n_templates: int = 1,
         categorical: Any = None,
         n_jobs: int | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.similarity = similarity
         self.threshold = threshold
+        self.n_templates = n_templates
         self.categorical = categorical
         self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -67,9 +74,26 @@ class SoftSetClassifier(CenterClassifier):
     def _check_parameters(self) -> None:
         check_option("similarity", self.similarity, SIMILARITIES)
         check_number("threshold", self.threshold, also=[None])
+        check_number("n_templates", self.n_templates, 1, whole=True)
 
     def _fit_centers(self, table: Table, labels: np.ndarray, means: Centers, fills: np.ndarray) -> None:
-        self._adopt(means, fills)
+        self._adopt(self._several_templates(table, labels, means) if self.n_templates > 1 else means, fills)
+
+    def _several_templates(self, table: Table, labels: np.ndarray, means: Centers) -> Centers:
+        shifts, refine = np.minimum(means.anchors.min(axis=0), 0.0), self.threshold is None
+        unit = (table.numbers.max(axis=0) - shifts).max(initial=float(bool(table.schema.categorical))) or 1.0
+        measure = "euclidean" if not refine else "fuzzy" if self.similarity == "fuzzy" else "cosine"
+        space = Space(measure, shifts, np.full(len(shifts), 1 / unit), common_slots(means), 1 / max(unit, 1))
+        placed = self._several(table, labels, space, self.n_templates, refine)
+        if measure == "cosine":
+            # All get one length, so that dot products rank them as cosines do: that of a typical row, or less if an
+            # indicator would pass 1.
+            typical = np.linalg.norm(space.points(table.take(slice(0, None, 1 + len(table) // 1000))), axis=1).mean()
+            tallest = placed.points[:, len(shifts) :].max(initial=0.0)
+            placed = placed._replace(
+                points=placed.points * (min(typical, space.height / tallest) if tallest else typical)
+            )
+        return placed.centers(space, means)
 
     def _adopt(self, centers: Centers, fills: np.ndarray) -> None:
         self._set_centers(centers, fills)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kinrule.runtime.jit import kernel_input
+from kinrule.table.packing import as_bytes, packed, unpacked
 from kinrule.table.schema import MISSING, UNSEEN, Column, Schema, Value
 from kinrule.table.stored import State, Stored
 
@@ -90,13 +91,19 @@ class Table:
         return replace(self, schema=replace(self.schema, columns=columns), codes=codes)
 
     def state(self) -> State:
-        """The rows, without their schema."""
-        return {"numbers": self.numbers, "codes": self.codes}
+        """The rows, without their schema. Codes, and whole numbers from 0 to 255, take only the bits they need."""
+        small = as_bytes(self.numbers)
+        numbers: State = {"numbers": self.numbers} if small is None else {"small_numbers": packed(small)}
+        return {**numbers, "codes": packed(self.codes - MISSING)}
 
     @classmethod
     def restore(cls, stored: Stored, schema: Schema) -> "Table":
-        numbers = stored.array("numbers", NUMBER_TYPES, (None, len(schema.numeric)), finite=False)
-        stored.require(not np.isinf(numbers).any(), "numbers")
-        codes = stored.array("codes", np.int32, (len(numbers), len(schema.categorical)), low=MISSING)
+        if "small_numbers" in stored:
+            numbers = unpacked(stored.part("small_numbers"), np.uint8, len(schema.numeric))
+        else:
+            numbers = stored.array("numbers", NUMBER_TYPES, (None, len(schema.numeric)), finite=False)
+            stored.require(not np.isinf(numbers).any(), "numbers")
+        codes = unpacked(stored.part("codes"), np.int32, len(schema.categorical)) + MISSING
+        stored.require(len(codes) == len(numbers), "codes")
         stored.require((codes < [len(column.categories) for column in schema.categorical]).all(), "codes")
         return cls(schema, numbers, codes, not np.isnan(numbers).any())
