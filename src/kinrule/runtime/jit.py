@@ -52,6 +52,11 @@ def kernel(function: F) -> F:
     return _cached(function)
 
 
+def bare_kernel(function: F) -> F:
+    """A kernel that counts no references, as `inner` does. Only such a kernel may take arrays back from one."""
+    return _cached(function, _nrt=False)
+
+
 def loose_kernel(function: F) -> F:
     """A kernel whose float sums may be reordered, so that they vectorise. Only for bounds that allow for rounding."""
     return _cached(function, fastmath={"reassoc", "nsz", "nnan", "contract"})
@@ -81,7 +86,8 @@ def kernel_input(array: Any, dtype: Any = None) -> np.ndarray:
 
     Numba compiles again for read-only arrays. Kernels never write to their input, so the flag is just dropped.
     """
-    array = np.require(array, dtype, ["C", "A", "E"])
+    array = np.asarray(array, dtype, order="C")
+    array = array if array.flags.aligned else array.copy()
     if array.flags.writeable:
         return array
     interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
