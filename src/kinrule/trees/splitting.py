@@ -1,0 +1,132 @@
+"""The best split of each column, and the choice among columns. Rows and merged histograms both come here as `Cells`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kinrule.runtime.jit import inlined, inner
+from kinrule.trees.cuts import best_cut
+from kinrule.trees.entries import ITEM, Cells, amount
+from kinrule.trees.groups import MOST_ENUMERATED, Groups, best_subset, branch_per_group, find_groups, line_up
+from kinrule.trees.impurity import Node, x_ln_x
+
+SPLIT = np.dtype(
+    [
+        ("gain", "f8"),
+        ("penalty", "f8"),
+        ("spread", "f8"),
+        *[(name, "i4") for name in ("branches", "missing", "below", "above")],
+    ]
+)
+"""`branches` is 0 when there is no split. `missing` is the branch of missing values, or -1 if the node has none. A
+threshold lies between the tags `below` and `above`. `penalty` and `spread`, the split information, serve the gain ratio."""
+
+THRESHOLD, SUBSETS, BRANCHES = range(3)
+_MANY_BRANCHES = 10
+
+
+@inlined
+def split_column(
+    cells: Cells, kind: int, missing_tag: int, node: Node, room: Groups, bar: float, ratio: bool, split: Any
+) -> None:
+    """Fill `split` if this column has one that gains more than `bar`. Any but a threshold is left in `room.groups`."""
+    if kind == THRESHOLD:
+        _threshold(cells, missing_tag, node, room, bar, split)
+        if ratio and split["branches"]:
+            _weigh_threshold(cells, missing_tag, node, split)
+    else:
+        _by_groups(cells, kind, missing_tag, node, room, bar, split)
+
+
+@inlined
+def _threshold(cells: Cells, missing_tag: int, node: Node, room: Groups, bar: float, split: Any) -> None:
+    """Missing values come last, so a first scan has them on the right, or alone. A second has them on the left."""
+    entries, left = cells.entries, room.by_class[0]
+    gain, cut = best_cut(cells, node, left, np.int64(1), bar)
+    known, side = len(entries), -1
+    while entries[known - 1] >> 32 == missing_tag:
+        known, side = known - 1, 1
+    if side == 1:
+        missing = len(entries) - known
+        for at in range(len(entries)):
+            room.rearranged[at] = entries[known + at if at < missing else at - missing]
+        turned = Cells(room.rearranged[: len(entries)], cells.labels, cells.weights, cells.sizes)
+        other_gain, other_cut = best_cut(turned, node, left, missing + 1, gain - node.margin if cut else bar)
+        if other_cut and (not cut or other_gain > gain + node.margin or other_cut - missing < cut):
+            gain, cut, side = other_gain, other_cut - missing, 0
+    if cut:
+        split["gain"], split["branches"], split["missing"] = gain, 2, side
+        split["below"], split["above"] = entries[cut - 1] >> 32, entries[cut] >> 32
+
+
+@inlined
+def _weigh_threshold(cells: Cells, missing_tag: int, node: Node, split: Any) -> None:
+    """The split information, and C4.5's charge for having had a choice of thresholds."""
+    values, previous, left, passed = 0, -1, 0.0, False
+    for entry in cells.entries:
+        tag = entry >> 32
+        values += (tag != previous) & (tag != missing_tag)
+        previous, passed = tag, passed | (tag == split["above"])
+        left += amount(cells.weights, entry & ITEM) * ((not passed) | ((tag == missing_tag) & (split["missing"] == 0)))
+    split["penalty"] = math.log(max(values - 1, 1))
+    split["spread"] = (
+        x_ln_x(node.weight, node.terms) - x_ln_x(left, node.terms) - x_ln_x(node.weight - left, node.terms)
+    )
+
+
+@inlined
+def _by_groups(cells: Cells, kind: int, missing_tag: int, node: Node, room: Groups, bar: float, split: Any) -> None:
+    groups, count = room.groups, find_groups(cells, room.groups)
+    order_suffices = len(node.totals) == 2 and node.min_leaf == 1
+    if kind == BRANCHES:
+        gain, split["spread"], branches = branch_per_group(cells, node, room, count)
+        branches = branches if branches > 1 and gain > bar else 0
+    elif count <= (4 if order_suffices else MOST_ENUMERATED) and 1 << count <= max(1024, 16 * node.weight):
+        gain, subset = best_subset(cells, node, room, count, bar)
+        branches = 2 if subset else 0
+        for at in range(count):
+            groups[at]["branch"] = subset >> at & 1
+    else:
+        line_up(cells, node, room, count)
+        lined = Cells(room.rearranged[: len(cells.entries)], cells.labels, cells.weights, cells.sizes)
+        gain, cut = best_cut(lined, node, room.by_class[0], np.int64(1), bar)
+        branches = 2 if cut else 0
+        for at in room.order[:count]:
+            groups[at]["branch"] = cut <= 0
+            cut -= groups[at + 1]["start"] - groups[at]["start"]
+        for at in range(count - 1, -1, -1):
+            groups[at]["branch"] ^= groups[0]["branch"]
+    if branches and kind == SUBSETS:
+        second = 0.0
+        for at in range(count):
+            second += groups[at]["weight"] * groups[at]["branch"]
+        terms = node.terms
+        split["spread"] = x_ln_x(node.weight, terms) - x_ln_x(second, terms) - x_ln_x(node.weight - second, terms)
+    split["gain"], split["penalty"], split["branches"] = gain, 0.0, branches
+    split["missing"] = groups[count - 1]["branch"] if cells.entries[-1] >> 32 == missing_tag else -1
+
+
+@inner
+def choose_column(splits: np.ndarray, columns: np.ndarray, ratio: bool, weight: float, margin: float) -> int:
+    """Which of `columns` to split on, or -1. Of tied columns the first wins.
+
+    The gain ratio chooses among columns whose gain, less its penalty, is positive and at least their average. As in
+    C4.5, a column with nearly a branch per row stays out of the average. If no column qualifies, the gain decides.
+    """
+    best, bar, total, counted = -1, -np.inf, 0.0, 0
+    for column in columns:
+        split = splits[column]
+        if split["branches"] and split["gain"] > bar:
+            best, bar = column, split["gain"] + margin
+        ordinary = split["branches"] <= max(_MANY_BRANCHES, 0.3 * weight)
+        if ratio and split["branches"] and ordinary and split["gain"] - split["penalty"] >= -margin:
+            total, counted = total + split["gain"] - split["penalty"], counted + 1
+    if ratio:
+        least, top = max(margin, total / max(counted, 1) - margin), 0.0
+        for column in columns:
+            split = splits[column]
+            earned = split["gain"] - split["penalty"]
+            if split["branches"] and earned > least and earned - margin > top * split["spread"]:
+                best, top = column, earned / split["spread"]
+    return best

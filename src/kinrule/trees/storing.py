@@ -1,0 +1,57 @@
+"""A tree as a model file holds it."""
+
+import numpy as np
+
+from kinrule.table.schema import Schema
+from kinrule.table.stored import State, Stored
+from kinrule.trees.tree import Cases, Counts, Splits, Tree, build_tree, parents
+
+
+def tree_state(tree: Tree) -> State:
+    return {"splits": tree.splits._asdict(), "cases": tree.cases._asdict(), "counts": tree.counts._asdict()}
+
+
+def restore_tree(stored: Stored, schema: Schema, classes: int) -> Tree:
+    """Check everything that a kernel will use as an index."""
+    splits = _splits(stored.part("splits"), schema)
+    cases, counts = _cases(stored.part("cases"), splits, schema), _counts(stored.part("counts"), splits, classes)
+    return build_tree(splits, cases, counts, classes)
+
+
+def _splits(stored: Stored, schema: Schema) -> Splits:
+    branches = stored.array("branches", np.int32, (None,), low=0)
+    nodes, inner = len(branches), branches > 0
+    stored.require(branches.sum(dtype=np.int64) == nodes - 1 and (branches != 1).all(), "branches")
+    stored.require((parents(branches) < np.arange(nodes)).all(), "branches")
+    column = stored.array("column", np.int32, (nodes,), -1, len(schema) - 1)
+    stored.require(((column >= 0) == inner).all(), "column")
+    threshold = stored.array("threshold", np.float64, (nodes,), finite=False)
+    cut, is_category = ~np.isnan(threshold), np.array([own.is_category for own in schema.columns], bool)
+    stored.require((branches[cut] == 2).all() and not is_category[column[cut]].any(), "threshold")
+    missing = stored.array("missing", np.int32, (nodes,), low=0)
+    stored.require((missing < np.maximum(branches, 1)).all(), "missing")
+    return Splits(branches, column, threshold, missing)
+
+
+def _cases(stored: Stored, splits: Splits, schema: Schema) -> Cases:
+    node = stored.array("node", np.int32, (None,), 0, len(splits.branches) - 1)
+    stored.require(np.isnan(splits.threshold[node]).all(), "node")
+    branch = stored.array("branch", np.int32, node.shape, low=0)
+    stored.require((branch < splits.branches[node]).all(), "branch")
+    value = stored.array("value", np.float64, node.shape)
+    sizes = np.array([len(own.categories) if own.is_category else -1 for own in schema.columns])[splits.column[node]]
+    stored.require(((sizes < 0) | ((value >= 0) & (value < sizes) & (value == np.floor(value)))).all(), "value")
+    stored.require(((node[1:] > node[:-1]) | ((node[1:] == node[:-1]) & (value[1:] > value[:-1]))).all(), "value")
+    return Cases(node, value, branch)
+
+
+def _counts(stored: Stored, splits: Splits, classes: int) -> Counts:
+    nodes = len(splits.branches)
+    node = stored.array("node", np.int32, (None,), 0, nodes - 1)
+    stored.require(((np.bincount(node, minlength=nodes) > 0) == (splits.branches == 0)).all(), "node")
+    return Counts(
+        node,
+        stored.array("label", np.int32, node.shape, 0, classes - 1),
+        stored.array("rows", np.int64, node.shape, 1, 2**40),
+        stored.array("weight", np.float64, node.shape, 2.0**-64, 2.0**64),
+    )

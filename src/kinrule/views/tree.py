@@ -1,0 +1,100 @@
+"""A tree as text, SVG and Graphviz DOT, from the flat list of nodes that `to_dict` gives."""
+
+from colorsys import hls_to_rgb
+from html import escape
+from itertools import accumulate
+from typing import Any
+
+from rich.cells import cell_len
+
+from kinrule.views.figures import counted, percent, printable
+
+Data = dict[str, Any]
+
+_MOST_INDENTS = 40
+_LONGEST_LABEL = 60
+_CHARACTER, _LINE, _PAD, _GAP, _ROW = 7.3, 15, 8, 26, 46  # Pixels, for a 12-pixel monospace font.
+
+
+def _visible(data: Data, max_depth: int | None) -> list[Data]:
+    """The nodes down to `max_depth`. `ends` marks those with nothing shown below them."""
+    nodes = [node for node in data["nodes"] if max_depth is None or node["depth"] <= max_depth]
+    return [{**node, "ends": not node["children"] or node["depth"] == max_depth} for node in nodes]
+
+
+def _outcome(node: Data) -> str:
+    record = f"{counted(node['rows'], 'row')}, {percent(node['confidence'], 0)}"
+    return f"{node['label']} ({record})" + " ..." * bool(node["ends"] and node["children"])
+
+
+def _short(words: str) -> str:
+    words = printable(words)
+    return words if len(words) <= _LONGEST_LABEL else f"{words[: _LONGEST_LABEL - 3]}..."
+
+
+def _fills(data: Data) -> dict[Any, str]:
+    """A pale colour for each class. Steps of the golden ratio keep neighbouring hues apart."""
+    colors = (hls_to_rgb((0.58 + at * 0.618) % 1, 0.86, 0.7) for at in range(len(data["classes"])))
+    return {label: f"#{bytes(round(255 * part) for part in rgb).hex()}" for label, rgb in zip(data["classes"], colors)}
+
+
+def text(data: Data, max_depth: int | None = None) -> str:
+    """A line per branch. Very deep ones give their depth as a number, so that lines stay short."""
+    root, *nodes = _visible(data, max_depth)
+    lines = [] if nodes else [_outcome(root)]
+    for node in nodes:
+        above = node["depth"] - 1
+        indent = "|   " * min(above, _MOST_INDENTS) + (f"[{node['depth']}] " if above > _MOST_INDENTS else "")
+        lines.append(f"{indent}{node['test']}" + (f": {_outcome(node)}" if node["ends"] else ""))
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def dot(data: Data, max_depth: int | None = None) -> str:
+    def quoted(words: str) -> str:
+        return '"' + _short(words).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
+
+    fills = _fills(data)
+    lines = ["digraph tree {", "  rankdir=LR;", '  node [shape=box, style="rounded,filled", fillcolor=white];']
+    for node in _visible(data, max_depth):
+        fill = f', fillcolor="{fills[node["label"]]}"' if node["ends"] else ""
+        lines.append(f"  {node['id']} [label={quoted(_outcome(node) if node['ends'] else node['column'])}{fill}];")
+        if node["parent"] is not None:
+            lines.append(f"  {node['parent']} -> {node['id']} [label={quoted(node['test'])}];")
+    return "\n".join([*lines, "}\n"])
+
+
+def svg(data: Data, max_depth: int | None = None) -> str:
+    """Left to right, with a row per leaf: tests are wide, so this is far narrower than top to bottom."""
+    nodes = {node["id"]: node for node in _visible(data, max_depth)}
+    widths = [0.0] * (1 + max(node["depth"] for node in nodes.values()))
+    for node in nodes.values():
+        node["lines"] = [node["test"] or "all rows", _outcome(node) if node["ends"] else counted(node["rows"], "row")]
+        node["width"] = 2 * _PAD + _CHARACTER * max(cell_len(_short(line)) for line in node["lines"])
+        widths[node["depth"]] = max(widths[node["depth"]], node["width"])
+    lefts = list(accumulate((width + _GAP for width in widths), initial=float(_PAD)))
+    ends = [node for node in nodes.values() if node["ends"]]
+    middles = {node["id"]: (row + 0.5) * _ROW for row, node in enumerate(ends)}
+    for node in reversed(nodes.values()):
+        if not node["ends"]:
+            middles[node["id"]] = (middles[node["children"][0]] + middles[node["children"][-1]]) / 2
+
+    fills, shapes = _fills(data), []
+    for node in nodes.values():
+        x, y = lefts[node["depth"]], middles[node["id"]]
+        if (parent := nodes.get(node["parent"])) is not None:
+            start = f"{lefts[parent['depth']] + parent['width']:.0f} {middles[parent['id']]:.0f}"
+            shapes.append(f'<path d="M{start}H{x - _GAP / 2:.0f}V{y:.0f}H{x:.0f}" fill="none" stroke="#888"/>')
+        words = "".join(
+            f'<text x="{x + _PAD:.0f}" y="{y - 3 + at * _LINE:.0f}">{escape(_short(line))}</text>'
+            for at, line in enumerate(node["lines"])
+        )
+        shapes.append(
+            f"<g><title>{escape(printable(': '.join(node['lines'])))}</title>"
+            f'<rect x="{x:.0f}" y="{y - _LINE - 4:.0f}" width="{node["width"]:.0f}" height="{2 * _LINE + 8}" rx="5" '
+            f'fill="{fills[node["label"]] if node["ends"] else "#fff"}" stroke="#888"/>{words}</g>'
+        )
+    width, height = round(lefts[-1] - _GAP + _PAD), len(ends) * _ROW
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
+        f'font-family="monospace" font-size="12" role="img" aria-label="Decision tree">\n{"".join(shapes)}\n</svg>\n'
+    )
