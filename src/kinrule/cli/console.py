@@ -22,7 +22,7 @@ def _inert(text: str) -> str:
 
 def show(result: object) -> None:
     """Print a result's text. Only a terminal gets control characters spelled out: a file keeps the exact text."""
-    end_progress()
+    hide_progress()
     text = str(result).rstrip("\n")
     print(_inert(text) if sys.stdout.isatty() else text)
 
@@ -31,8 +31,13 @@ def show_json(data: Any) -> None:
     show(json.dumps(data, indent=2))
 
 
-def end_progress() -> None:
-    """Take the progress line away, before something else writes to the terminal."""
+def show_result(result: Any, as_json: bool) -> None:
+    """Print a `views.result.Result`."""
+    show(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+def hide_progress() -> None:
+    """Take the progress line away for good, before results are written to the terminal."""
     if Console.current is not None:
         Console.current.clear()
 
@@ -48,7 +53,7 @@ class Console:
         self._said: set[str] = set()
         self._started = self._logged = time.monotonic()
         self._bar: Any = None
-        self._doing = ""
+        self._doing, self._cleared = "", False
 
     def __enter__(self) -> "Console":
         Console.current = self
@@ -61,6 +66,8 @@ class Console:
     def step(self, doing: str, done: int, total: int | None) -> None:
         now = time.monotonic()
         with self._lock:
+            if self._cleared:
+                return
             if sys.stderr.isatty() and now - self._started > _QUIET_SECONDS:
                 self._draw(_inert(doing), done, total)
             elif now - self._logged > _LOG_SECONDS:
@@ -83,7 +90,7 @@ class Console:
         with self._lock:
             if self._bar is not None:
                 self._bar.stop()
-                self._bar, self._doing = None, ""
+            self._bar, self._cleared = None, True
 
     def _write(self, message: str) -> None:
         for secret in self._secrets:

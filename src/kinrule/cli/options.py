@@ -18,6 +18,9 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A .kinrule file, or a ru
 Target = Annotated[
     str | None, Option("--target", metavar="COL", help="The label column: a name, first or last (the default).")
 ]
+IgnoredTarget = Annotated[
+    str | None, Option("--target", metavar="COL", help="A label column to pass over, when columns go by position.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 _READING: dict[str, tuple[Any, Any]] = {
@@ -62,6 +65,8 @@ def check_output(out: Path, *inputs: str | Path | None) -> None:
 
     if out.is_dir():
         raise KinruleError(f"{out} is a folder. Give the name of a file to write.")
+    if not out.parent.is_dir():
+        raise KinruleError(f"{out} cannot be written: there is no folder {out.parent}. Create it first.")
     if not out.is_file():
         return
     for read in (file for given in inputs if given is not None for file in input_files(given)):

@@ -1,0 +1,40 @@
+"""`kinrule evaluate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from kinrule.cli.console import show_result
+from kinrule.cli.options import Data, Json, Model, reads_tables
+from kinrule.io.options import ReadOptions
+from kinrule.runtime import progress
+
+
+@reads_tables
+def evaluate(
+    model: Model,
+    data: Data,
+    target: Annotated[
+        str | None, Option("--target", metavar="COL", help="The label column, if it is not the one of training.")
+    ] = None,
+    as_json: Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Score a model on labelled rows.
+
+    The score is honest only on rows that the model was not fitted on.
+
+    \b
+    Examples:
+      kinrule evaluate loans.kinrule last-month.csv
+      kinrule evaluate rules.txt last-month.csv --target repaid --json
+    """
+    from kinrule.io.dataset import Expected, read_dataset
+    from kinrule.io.model_file import load_with_origin
+    from kinrule.study import evaluation
+
+    fitted, origin = load_with_origin(model)
+    dataset = read_dataset(data, reading, target, like=Expected.of(fitted, origin))
+    progress.step("Predicting")
+    show_result(evaluation.evaluate(fitted, dataset.X, dataset.y), as_json)

@@ -1,0 +1,73 @@
+"""`kinrule fit`."""
+
+import ast
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from kinrule.cli.options import Data, Target, check_output, reads_tables
+from kinrule.errors import KinruleError
+from kinrule.io.options import ReadOptions
+from kinrule.runtime import progress
+
+MODEL_NAMES = ("knn", "fuzzy-knn", "prototype", "soft-set", "cart", "id3", "rules", "auto-knn", "image-knn")
+"""Those of `learn.catalog`, which is too slow to import for help and completion."""
+_WORDS = {"none": None, "null": None, "true": True, "false": False}
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """A Python literal is taken as one, and anything else as a word."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise KinruleError(f"--set {text!r} has no value. Write it as PARAM=VALUE, such as max_depth=4.")
+    try:
+        return name.replace("-", "_"), ast.literal_eval(value)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return name.replace("-", "_"), _WORDS.get(value.lower(), value)
+
+
+@reads_tables
+def fit(
+    data: Data,
+    model: Annotated[
+        str, Option("--model", metavar="NAME", help=", ".join(MODEL_NAMES) + ".", autocompletion=lambda: MODEL_NAMES)
+    ],
+    out: Annotated[Path, Option("--out", metavar="MODEL", help="The .kinrule file to write.")],
+    target: Target = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="PARAM=VALUE", help="A parameter of the model. Repeatable.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option("--drop", metavar="COL", help="A column to leave out. Repeatable.")
+    ] = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Fit one model to a table, and save it.
+
+    \b
+    Examples:
+      kinrule fit loans.csv --target repaid --model cart --drop id --out loans.kinrule
+      kinrule fit wine.xlsx --model knn --set n_neighbors=7 --set weights=distance --out wine.kinrule
+    """
+    from kinrule.io.dataset import read_dataset
+    from kinrule.io.model_file import save
+    from kinrule.learn.catalog import fit_model, make_model
+    from kinrule.views.figures import counted
+
+    check_output(out, data)
+    parameters = dict(map(_setting, settings or ()))
+    takes_images = "image_shape" in make_model(model, parameters).get_params()
+    dataset = read_dataset(data, reading, target, drop or ())
+    if takes_images and dataset.image_shape:
+        parameters.setdefault("image_shape", dataset.image_shape)
+    progress.step(f"Fitting {model}")
+    fitted = fit_model(model, dataset.X, dataset.y, parameters)
+    if dataset.unlabelled and hasattr(fitted, "number_rows"):
+        fitted.number_rows(dataset.rows)
+    save(fitted, out, dataset.origin)
+    progress.note(
+        f"Wrote {out}: {model}, fitted on {counted(len(dataset.rows), 'row')} with "
+        f"{counted(dataset.X.num_columns, 'column')} and {counted(len(fitted.classes_), 'class', 'classes')}."
+    )

@@ -1,0 +1,51 @@
+"""`kinrule predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from kinrule.cli.console import hide_progress
+from kinrule.cli.options import Data, IgnoredTarget, Model, check_output, reads_tables
+from kinrule.io.options import ReadOptions
+
+
+@reads_tables
+def predict(
+    model: Model,
+    data: Data,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    keep: Annotated[
+        list[str] | None, Option("--keep", metavar="COL", help="A column to copy to the output. Repeatable.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option("--out", metavar="FILE", help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file to write.")
+    ] = None,
+    target: IgnoredTarget = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Predict a class for each row, in order.
+
+    It writes CSV to standard output unless --out is given, and reads a table of any length in little memory.
+
+    \b
+    Examples:
+      kinrule predict loans.kinrule new.csv --keep id --proba --out scored.xlsx
+      zcat big.csv.gz | kinrule predict rules.txt - | head
+    """
+    from kinrule.io.dataset import Expected, open_dataset
+    from kinrule.io.model_file import load_with_origin
+    from kinrule.io.predicting import predictions
+    from kinrule.io.writing import write_batches
+
+    out = None if str(out) == "-" else out
+    if out is not None:
+        check_output(out, model, data)
+    elif sys.stdout.isatty():
+        hide_progress()
+    fitted, origin = load_with_origin(model)
+    like = Expected.of(fitted, origin)
+    with open_dataset(data, reading, target, like=like, keep=keep or (), labelled=False) as reader:
+        write_batches(predictions(fitted, reader, proba), out)

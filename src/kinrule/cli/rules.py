@@ -1,0 +1,48 @@
+"""`kinrule rules`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+from kinrule.cli.console import show
+from kinrule.cli.options import Model
+from kinrule.errors import KinruleError
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    SQL = "sql"
+    PYTHON = "python"
+    JSON = "json"
+
+
+def rules(
+    model: Model,
+    form: Annotated[
+        Format, Option("--format", help="Text to edit, a CASE expression, a module, or data.")
+    ] = Format.TEXT,
+    dialect: Annotated[
+        str | None, Option("--dialect", metavar="NAME", help="The SQL dialect: sqlite (the default), postgres, ...")
+    ] = None,
+) -> None:
+    """Print a tree or a rule model as IF-THEN rules.
+
+    \b
+    Examples:
+      kinrule rules loans.kinrule > rules.txt
+      kinrule rules rules.txt --format sql --dialect postgres
+    """
+    from kinrule.io.model_file import load
+    from kinrule.rules.rule_set import RuleSet
+
+    if dialect is not None and form != Format.SQL:
+        raise KinruleError("--dialect applies only to SQL. Add --format sql.")
+    fitted = load(model)
+    if not hasattr(fitted, "rules"):
+        raise KinruleError(
+            f"{model} holds a {type(fitted).__name__}, which has no rules. Fit --model cart, id3 or rules, or use "
+            "'kinrule explain' to see why a row gets its class."
+        )
+    rule_set = fitted if isinstance(fitted, RuleSet) else fitted.rules()
+    show(rule_set.to_sql(dialect or "sqlite") if form == Format.SQL else getattr(rule_set, f"to_{form}")())

@@ -1,0 +1,111 @@
+"""A file's categories and labels beside a model's, and beside each other."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinrule.errors import KinruleError, listing
+from kinrule.io.matching import by_fold, folded
+from kinrule.io.spellings import NA_WORDS, NUMBER_PATTERNS, matches
+from kinrule.table.cells import as_categories, read_cells
+from kinrule.table.schema import MISSING, Column, category_text
+
+_MOST_COMPARED = 2000
+_MOST_FRACTIONAL_CLASSES = 20
+
+
+class CategoryMatcher:
+    """Respells one column's values as the model does, and keeps count of what it met."""
+
+    def __init__(
+        self, column: Column, missing_words: Callable[[], Collection[str]], fold: Callable[[str], str] = folded
+    ) -> None:
+        self.column, self._missing_words, self._fold = column, missing_words, fold
+        self._known = set(map(category_text, column.categories))
+        self._alike: dict[str, list[str]] | None = None
+        self.respelled: dict[str, str] = {}
+        self.unseen_rows = 0
+        self.unseen: list[str] = []
+        """The first few."""
+
+    def match(self, values: pa.ChunkedArray) -> pa.DictionaryArray:
+        """The values as text: null if missing, else one of the model's categories if there is one like it."""
+        column, codes = as_categories(read_cells(self.column.name, values))
+        texts = [self._respell(category_text(value)) for value in column.categories]
+        if unseen := [code for code, text in enumerate(texts) if text is not None and text not in self._known]:
+            self.unseen_rows += int(np.bincount(codes - MISSING, minlength=len(texts) + 1)[1:][unseen].sum())
+            self.unseen = list(dict.fromkeys(self.unseen + [texts[code] or "" for code in unseen[:3]]))[:3]
+        absent = codes == MISSING if None not in texts else np.array([text is None for text in texts] + [True])[codes]
+        indices = pa.array(codes, mask=absent if absent.any() else None)
+        return pa.DictionaryArray.from_arrays(
+            indices, pa.array([text or "" for text in texts], pa.string()), safe=False
+        )
+
+    def _respell(self, text: str) -> str | None:
+        if text in self._known:
+            return text
+        if text in NA_WORDS and text in self._missing_words():
+            return None
+        if self._alike is None:
+            self._alike = by_fold(self._known, self._fold)
+        alike = self._alike.get(self._fold(text), [])
+        if len(alike) != 1:
+            return text
+        if isinstance(self.column.categories[0], str):  # TRUE for True, or 1.0 for 1, is no guess.
+            self.respelled[text] = alike[0]
+        return alike[0]
+
+    def remarks(self, what: str, report_unseen: bool) -> list[str]:
+        said = []
+        if self.respelled:
+            written, known = map(list, zip(*self.respelled.items()))
+            said.append(f"{what}: {listing(written, 3)} taken as {listing(known, 3)}.")
+        if self.unseen_rows and report_unseen:
+            rows = f"{self.unseen_rows:,} {'row' if self.unseen_rows == 1 else 'rows'}"
+            said.append(f"{what}: {rows} with values unseen in training, such as {listing(self.unseen)}.")
+        return said
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def lookalikes(values: pa.ChunkedArray, fold: Callable[[str], str] = folded) -> list[str]:
+    """Distinct values of a text column that are probably one value typed in several ways."""
+    if not is_text(values.type) or len(values[: 5 * _MOST_COMPARED].unique()) > _MOST_COMPARED:
+        return []
+    groups = by_fold(values.unique().drop_null()[:_MOST_COMPARED].to_pylist(), fold)
+    return next((group for group in groups.values() if len(group) > 1), [])
+
+
+def is_numbers_as_text(values: pa.ChunkedArray) -> bool:
+    """Whether a column stored as text looks like measurements."""
+    first = values[:1000].combine_chunks().drop_null().unique() if is_text(values.type) else ()
+    return len(first) > 10 and bool(matches(first, r"^(-?(0|[1-9]\d*)(\.\d+)?)?$").all())
+
+
+def ordinary_labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Labels as ordinary values, with null for NaN and for empty text."""
+    if pa.types.is_dictionary(labels.type):
+        labels = labels.cast(labels.type.value_type)
+    if pa.types.is_floating(labels.type):
+        return pc.if_else(pc.is_nan(labels), None, labels)
+    return pc.if_else(pc.equal(labels, ""), None, labels) if is_text(labels.type) else labels
+
+
+def check_not_continuous(labels: pa.ChunkedArray, where: str, name: str) -> None:
+    """A few fractions, such as ratings, may be classes. Many are measurements."""
+    if not is_text(labels.type):
+        return
+    distinct = labels[:100_000].unique().cast(pa.string())
+    if len(distinct) <= min(_MOST_FRACTIONAL_CLASSES, max(len(labels) // 2, 5)):
+        return
+    if any(matches(distinct, pattern).all() for pattern in NUMBER_PATTERNS.values()) and (
+        matches(distinct, r"[.,]\d*[1-9]").any()
+    ):
+        raise KinruleError(
+            f"{where}: the target {name!r} is continuous ({listing(distinct.to_pylist(), 3)}), and kinrule predicts "
+            "classes. Choose another column with --target, or bin this one."
+        )

@@ -1,0 +1,56 @@
+"""Cutting delimited text into chunks of whole rows, so that threads can parse them apart."""
+
+from collections.abc import Iterator
+
+from kinrule.limits import MAX_ROW_BYTES
+
+_QUOTE = ord('"')
+
+
+def open_quote(data: bytes, end: int, separator: bytes, padded: bool) -> int:
+    """Where the quoted field that is still open at `end` starts, or -1. `data` starts with a row.
+
+    A run of an even number of quotes changes nothing. An odd run in the middle of a field leaves no field open, and
+    one where a field may start opens or closes one. So only the runs since the last of the middle kind are looked at.
+    """
+    last, is_open = -1, False
+    while (stop := data.rfind(b'"', 0, end)) >= 0:
+        end = stop
+        while end and data[end - 1] == _QUOTE:
+            end -= 1
+        if (stop - end) % 2:
+            continue
+        before = end
+        while padded and before and data[before - 1] == ord(" ") != separator[0]:
+            before -= 1
+        if before and data[before - 1] not in separator + b"\r\n":
+            break
+        last, is_open = max(last, end), not is_open
+    return last if is_open else -1
+
+
+def _rows_end(data: bytes, separator: bytes, padded: bool) -> int:
+    """The length of the whole rows at the start of `data`."""
+    end = len(data) - data.endswith(b"\r")  # Its line feed may be in the next piece.
+    while end > 0:
+        feed = data.rfind(b"\n", 0, end)
+        cut = max(feed, data.rfind(b"\r", feed + 1, end)) + 1
+        if (end := open_quote(data, cut, separator, padded)) < 0:
+            return cut
+    return 0
+
+
+def whole_rows(pieces: Iterator[bytes], separator: bytes, padded: bool) -> Iterator[bytes]:
+    """The same bytes, cut between rows. Only the last chunk, or one past `MAX_ROW_BYTES`, may end inside a row."""
+    data = next(pieces, b"")
+    for piece in pieces:
+        end = _rows_end(data, separator, padded) or (len(data) if len(data) > MAX_ROW_BYTES else 0)
+        if end:
+            yield data[:end]
+        data = data[end:] + piece
+    yield data
+
+
+def count_lines(data: bytes) -> int:
+    """The number of line ends, of any of the three kinds."""
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)

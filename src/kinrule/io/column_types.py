@@ -1,0 +1,194 @@
+"""From surveys to each column's type, and from text to values of that type."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinrule.errors import KinruleError, listing
+from kinrule.io import spellings
+from kinrule.io.options import ReadOptions
+from kinrule.io.source import Source
+from kinrule.io.spellings import DATE_FORMS, MOMENT, NA_WORDS, TRUE_WORDS
+from kinrule.io.survey import Survey
+from kinrule.io.text import is_among, without
+
+_MOST_WORDS = 0.05
+"""Up to this share of words among numbers is a mistake; more makes the column categories."""
+_TYPES = {"number": pa.float64(), "date": MOMENT, "boolean": pa.bool_(), "integer": pa.int64(), "text": pa.string()}
+
+
+class AmbiguousError(KinruleError):
+    """The rows seen so far allow two readings."""
+
+
+class Reading(NamedTuple):
+    """How one column's text is read."""
+
+    kind: str
+    """number, date, boolean, text, or (for labels) integer."""
+    form: str = ""
+    """Empty when no value depends on it."""
+    missing: frozenset[str] = frozenset()
+
+
+def decide(
+    source: Source, options: ReadOptions, surveys: Mapping[str, Survey], wanted: Mapping[str, str]
+) -> dict[str, Reading]:
+    """Each surveyed column's reading. `wanted` has a kind for each: one of `Reading`'s, "label" or "any"."""
+    marks = [options.decimal] if options.decimal else [".", ","]
+    kinds = {name: _kind(seen, wanted[name]) for name, seen in surveys.items()}
+    missing = numeric_na_words(surveys, wanted)
+    allowed = {}
+    for name, seen in surveys.items():
+        if kinds[name] in ("number", "date"):
+            forms = marks if kinds[name] == "number" else _date_forms(options)
+            allowed[name] = [form for form in forms if seen.allows(form)]
+            if not allowed[name]:
+                raise _misfit(source, name, seen, kinds[name], forms, guessed=wanted[name] == "any")
+    proven = {forms[0] for forms in allowed.values() if len(forms) == 1}
+    return {
+        name: Reading(kind, _choose(source, name, surveys[name], allowed[name], proven), frozenset(NA_WORDS))
+        if name in allowed
+        else Reading(kind, "", frozenset(NA_WORDS) if kind != "text" else missing)
+        for name, kind in kinds.items()
+    }
+
+
+def _date_forms(options: ReadOptions) -> list[str]:
+    return [form for form in DATE_FORMS if form not in ("dmy", "mdy") or options.date_order in (None, form)]
+
+
+def numeric_na_words(surveys: Mapping[str, Survey], wanted: Mapping[str, str]) -> frozenset[str]:
+    """The words such as NA that columns of numbers or dates use. They are missing in text columns too."""
+    measured = (
+        seen for name, seen in surveys.items() if seen.filled and _kind(seen, wanted[name]) in ("number", "date")
+    )
+    return frozenset().union(*(seen.na_words for seen in measured))
+
+
+def _kind(seen: Survey, wanted: str) -> str:
+    if wanted == "label":
+        return "integer" if seen.fits["integer"] == seen.filled > 0 else "text"
+    if wanted != "any":
+        return wanted
+    if not seen.filled:
+        return "number"
+    if seen.allows("boolean"):
+        return "boolean"
+    enough = (1 - _MOST_WORDS) * seen.filled
+    if max(seen.fits[form] for form in DATE_FORMS) >= enough:
+        return "date"
+    if seen.has_codes or len(seen.units) > 1:
+        return "text"
+    return "number" if max(seen.fits["."], seen.fits[","]) >= enough else "text"
+
+
+def _choose(source: Source, name: str, seen: Survey, forms: list[str], proven: Collection[str]) -> str:
+    """The column's only form, or the one that the file's other columns prove."""
+    if len(forms) == 1:
+        return forms[0] if seen.filled else ""
+    if seen.example is None:
+        return ""
+    agreed = [form for form in forms if form in proven]
+    pointed = "." in forms and "." in seen.example.value
+    if pointed and (source.decimal_point == "certain" or (source.decimal_point == "usual" and not agreed)):
+        return "."
+    if len(agreed) == 1:
+        return agreed[0]
+    choice = "with a decimal mark or a thousands mark. Give the decimal mark: --decimal . or --decimal ,"
+    if "." not in forms:
+        choice = "day first or month first. Add --date-order dmy or --date-order mdy."
+    raise AmbiguousError(
+        f"{source.name}, {seen.example.where}: {seen.example.shown} in column {name!r} can be read {choice}"
+    )
+
+
+def _misfit(source: Source, name: str, seen: Survey, kind: str, forms: list[str], guessed: bool) -> KinruleError:
+    form = max(forms, key=seen.fits.__getitem__)
+    cell = seen.misfits[form]
+    wanted = f"dates like {DATE_FORMS[form].example}" if kind == "date" else "numbers"
+    if kind == "number" and spellings.looks_measured(cell.value):
+        wanted += f" with a decimal {'point' if form == '.' else 'comma'}"
+    return KinruleError(
+        f"{source.name}, {cell.where}: column {name!r} {'holds' if guessed else 'must hold'} {wanted}, but has "
+        f"{cell.shown}. Correct the value, or make it missing with --missing {cell.shown}"
+        + (f", or read the column as categories with --categorical {name!r}." if guessed else ".")
+    )
+
+
+def remarks(readings: Mapping[str, Reading], surveys: Mapping[str, Survey], wanted: Mapping[str, str]) -> list[str]:
+    """The guesses that the user should hear of."""
+    groups: dict[str, list[str]] = {}
+    said = []
+    for name, (kind, form, _) in readings.items():
+        seen = surveys[name]
+        if form == "," and not seen.allows("."):
+            groups.setdefault("Decimal commas in {} (--decimal).", []).append(name)
+        elif form in (".", ",") and seen.example and ("," if form == "." else ".") in seen.example.value:
+            groups.setdefault("Thousands marks in {} (--decimal).", []).append(name)
+        elif kind == "date" and form not in ("", "ymd"):
+            groups.setdefault(f"Dates like {DATE_FORMS[form].example} in {{}} (--date-order).", []).append(name)
+        if kind == "number" and seen.units:
+            sense = "Percentages read as fractions of 1" if "%" in seen.units else "Amounts of money"
+            groups.setdefault(f"{sense} in {{}} (--categorical).", []).append(name)
+        best = max((".", ",", *DATE_FORMS), key=seen.fits.__getitem__)
+        if kind == "text" and wanted[name] == "any" and seen.fits[best] > seen.filled / 2:
+            if seen.allows(best):
+                cause = "leading zeros" if seen.has_codes else "several units"
+                groups.setdefault(f"Read as categories, for their {cause}: {{}}.", []).append(name)
+            else:
+                said.append(
+                    f"Column {name!r} is read as categories, since it has values like {seen.misfits[best].shown} "
+                    f"among its {'dates' if best in DATE_FORMS else 'numbers'} (--missing)."
+                )
+    if words := sorted({word for name, seen in surveys.items() for word in seen.na_words & readings[name].missing}):
+        said.append(f"Read as missing: {listing(words)}.")
+    return [template.format(listing(names, 6)) for template, names in groups.items()] + said
+
+
+def reuses(plain: pa.Array | None, reading: Reading) -> bool:
+    """Whether the values that a survey converted are right for this reading."""
+    if plain is None:
+        return False
+    if pa.types.is_temporal(plain.type):
+        return reading.kind == "date"
+    return reading.kind == "number" and (reading.form != "," or plain.type == pa.int64())
+
+
+def convert(text: pa.Array, reading: Reading) -> pa.Array:
+    """Text that the surveys have shown to fit its reading, as values."""
+    if reading.kind in ("text", "integer"):
+        return without(text, reading.missing).cast(_TYPES[reading.kind])
+    if text.null_count == len(text):
+        return pa.nulls(len(text), _TYPES[reading.kind])
+    coded = without(text, reading.missing).dictionary_encode()
+    if reading.kind == "boolean":
+        return is_among(coded.dictionary, TRUE_WORDS).take(coded.indices)
+    if reading.kind == "date":
+        return spellings.parse_dates(coded.dictionary, reading.form or "ymd").take(coded.indices)
+    return spellings.parse_numbers(coded.dictionary, reading.form or ".").take(coded.indices)
+
+
+def adjusted(values: pa.Array, missing: Collection[str], as_categories: bool) -> pa.Array:
+    """A column that came with a type, after `--missing` and `--categorical`."""
+    kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+    numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    if missing and (numeric or kind in (pa.string(), pa.large_string())):
+        values = values.cast(kind)
+        words = [*missing, *(word.removesuffix(".0") for word in missing if numeric)]
+        values = pc.if_else(is_among(values.cast(pa.string()), words), None, values)
+    return values.dictionary_encode() if as_categories and not pa.types.is_nested(kind) else values
+
+
+def joined(parts: list[pa.Array], kind: str) -> pa.ChunkedArray:
+    """Converted blocks as one column. Blocks differ in type when only some were whole numbers, or plain dates."""
+    types = {part.type for part in parts if part.null_count < len(part)}
+    common = types.pop() if len(types) == 1 else _TYPES[kind]
+    return pa.chunked_array([part.cast(common, safe=False) for part in parts], common)
+
+
+def widened(values: pa.Array, kind: str) -> pa.Array:
+    """A converted block in the one type that suits every block of its kind."""
+    return values.cast(_TYPES[kind], safe=False)

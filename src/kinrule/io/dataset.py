@@ -1,0 +1,230 @@
+"""A source as a command needs it: features, labels and row numbers, alone or to match a model."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinrule.errors import KinruleError, listing
+from kinrule.io import categories
+from kinrule.io.categories import CategoryMatcher
+from kinrule.io.expected import Expected, Origin, align, named_target
+from kinrule.io.matching import find_columns, folded, folded_label
+from kinrule.io.opening import open_source
+from kinrule.io.options import ReadOptions
+from kinrule.io.reading import guessed_kinds
+from kinrule.io.source import Source, note
+from kinrule.io.spellings import NA_WORDS
+from kinrule.io.typed import Rows, TypedReader
+from kinrule.table.cells import infinite_value
+from kinrule.table.schema import Column
+
+__all__ = ["Dataset", "DatasetReader", "Expected", "Origin", "open_dataset", "read_dataset"]
+
+
+class Dataset(NamedTuple):
+    """A source's rows, or one batch of them. When labels are read, rows without one are left out."""
+
+    X: pa.Table
+    y: Any
+    """An Arrow array; None when labels are not read."""
+    rows: np.ndarray
+    """Each row's number in the source, counting from 1."""
+    kept: dict[str, pa.ChunkedArray]
+    """The `keep` columns, as the source has them."""
+    unlabelled: int
+    """How many rows were left out."""
+    origin: Origin
+    name: str
+    image_shape: tuple[int, ...] | None
+
+    @property
+    def target(self) -> str:
+        return self.origin.target
+
+
+class DatasetReader:
+    """Reads all rows, or batches of them.
+
+    With `like`, `X` has just the columns that the model needs, under the model's names and as its types.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        reading: ReadOptions,
+        target: str | None = None,
+        drop: Sequence[str] = (),
+        like: Expected | None = None,
+        keep: Sequence[str] = (),
+        labelled: bool = True,
+    ) -> None:
+        self._source, self._reading, self._like, self._labelled = source, reading, like, labelled
+        self.name, self.names, self.estimated_rows = source.name, source.names, source.estimated_rows
+        self.keep = list(dict.fromkeys(find_columns(keep, source.names)))
+        self._matchers: dict[str, CategoryMatcher] = {}
+        self._label_matcher: CategoryMatcher | None = None
+        target = None if target is None else named_target(source, target)
+        if like is None:
+            self.target = target or self._guess_target()
+            left_out = {self.target, *find_columns(drop, source.names)}
+            self._columns = {name: name for name in source.names if name not in left_out}
+            if not self._columns:
+                raise KinruleError(f"{self.name} has no column besides the label {self.target!r}. Check --separator.")
+            wanted, written = guessed_kinds(source, reading, list(self._columns)) | {self.target: "label"}, []
+        else:
+            self._columns, found = align(source, like, target, self.keep)
+            self.target = target or found or (self._guess_target() if labelled else "")
+            wanted, written = self._follow(like)
+        self.image_shape = None if drop else source.image_shape
+        self.origin = Origin(self.target, tuple(source.names), source.has_header)
+        self._typed = TypedReader(source, reading, wanted, list(dict.fromkeys(written + self.keep)))
+
+    def _guess_target(self) -> str:
+        like, last = self._like, self._source.names[-1]
+        if like and like.origin:
+            raise KinruleError(f"{self.name} has no labels: it lacks the column {like.origin.target!r}. See --target.")
+        if self._source.image_shape and last != "label":
+            raise KinruleError(f"{self.name} has no labels. Put its file of labels beside it.")
+        note(self._source, f"The target is the last column, {last!r} (--target).")
+        return last
+
+    def _follow(self, like: Expected) -> tuple[dict[str, str], list[str]]:
+        """The kinds that the model asks for, and the columns whose text is matched to its categories and classes."""
+        wanted = {}
+        for name, found in self._columns.items():
+            column = like.schema.column(name)
+            if not column.is_category:
+                wanted[found] = "date" if column.kind in ("date", "datetime") else "number"
+            elif column.categories or like.fitted:
+                self._matchers[found] = self._matcher(column, found)
+            else:
+                wanted[found] = "any"
+        if not self._labelled:
+            return wanted, list(self._matchers)
+        if self.target in self._columns.values():
+            raise KinruleError(f"The model uses {self.target!r} to predict. Name the label column with --target.")
+        classes = Column(self.target, "category", tuple(like.classes.tolist()))
+        self._label_matcher = self._matcher(classes, self.target, folded_label)
+        return wanted, [*self._matchers, self.target]
+
+    def _matcher(self, column: Column, found: str, fold: Any = folded) -> CategoryMatcher:
+        return CategoryMatcher(column, lambda: self._missing_words if found in self._source.untyped else (), fold)
+
+    @cached_property
+    def _missing_words(self) -> Collection[str]:
+        """Which words such as NA are missing where the model has no such category. Rule text cannot tell."""
+        if self._like and self._like.fitted:
+            return NA_WORDS
+        return TypedReader(self._source, self._reading, dict.fromkeys(self._source.untyped, "any")).numeric_na_words()
+
+    def read(self) -> Dataset:
+        dataset = self._dataset(self._typed.whole(), 0)
+        self._finish(len(dataset.rows), dataset.unlabelled)
+        if self._like is None:
+            self._remark_on_training(dataset)
+        return dataset
+
+    def batches(self) -> Iterator[Dataset]:
+        """The same rows as `read` gives, in little memory. No batch is empty, and all have the same column types."""
+        start = unlabelled = 0
+        for rows in self._typed.blocks():
+            batch = self._dataset(rows, start)
+            start += rows.length
+            unlabelled += batch.unlabelled
+            if len(batch.rows):
+                yield batch
+        self._finish(start - unlabelled, unlabelled)
+
+    def _dataset(self, rows: Rows, start: int) -> Dataset:
+        columns = rows.typed | {found: matcher.match(rows.written[found]) for found, matcher in self._matchers.items()}
+        for name, values in rows.typed.items() if self._like else ():
+            if pa.types.is_floating(values.type) and pc.any(infinite := pc.is_inf(values)).as_py():
+                raise infinite_value(name, start + pc.index(infinite, True).as_py())  # The model sees only the batch.
+        # A model that needs no column still has to be told the number of rows.
+        X = pa.table({name: columns[found] for name, found in self._columns.items()} or {"": pa.nulls(rows.length)})
+        numbers = np.arange(start + 1, start + 1 + rows.length)
+        y, kept = None, {name: rows.written[name] for name in self.keep}
+        if self._labelled:
+            y = self._labels(rows)
+            if y.null_count:
+                known = y.is_valid().to_numpy()
+                X, y, numbers = X.filter(known), y.filter(known), numbers[known]
+                kept = {name: values.filter(known) for name, values in kept.items()}
+            if self._like is None:
+                categories.check_not_continuous(y, self.name, self.target)
+        return Dataset(X, y, numbers, kept, rows.length - len(numbers), self.origin, self.name, self.image_shape)
+
+    def _labels(self, rows: Rows) -> pa.ChunkedArray:
+        if self._label_matcher is None:
+            return categories.ordinary_labels(rows.typed[self.target])
+        matched = self._label_matcher.match(categories.ordinary_labels(rows.written[self.target]))
+        codes = self._label_matcher.column.codes_of(matched.dictionary.to_pylist())
+        used = np.isin(np.arange(len(codes)), matched.indices.drop_null().unique().to_numpy())
+        if (codes[used] < 0).any():
+            return pa.chunked_array([matched.dictionary_decode()])
+        classes = pa.array(self._label_matcher.column.categories)
+        return pa.chunked_array([classes.take(codes.clip(0)).take(matched.indices)])
+
+    def _finish(self, count: int, unlabelled: int) -> None:
+        if self._labelled and not count:
+            cause = f"no label in column {self.target!r}. Check --target" if unlabelled else "no rows. Give it some"
+            raise KinruleError(f"{self.name} has {cause}.")
+        if unlabelled:
+            note(self._source, f"Rows without a label in {self.target!r}, left out: {unlabelled:,}.")
+        fitted = bool(self._like and self._like.fitted)
+        said = [text for name, seen in self._matchers.items() for text in seen.remarks(f"Column {name!r}", fitted)]
+        if labels := self._label_matcher:
+            if labels.unseen_rows == count and fitted:
+                raise KinruleError(
+                    f"{self.name}: column {self.target!r} has {listing(labels.unseen)}, and none of the model's "
+                    f"classes, {listing(labels.column.categories)}. Name the label column with --target."
+                )
+            said += labels.remarks("Labels", True)
+        for remark in said:
+            note(self._source, remark)
+
+    def _remark_on_training(self, dataset: Dataset) -> None:
+        columns = [(name, dataset.X[name], folded) for name in self._columns]
+        for name, values, fold in [*columns, (self.target, dataset.y, folded_label)]:
+            if alike := categories.lookalikes(values, fold):
+                note(
+                    self._source,
+                    f"Column {name!r} has {listing(alike, 3)}, which differ only in letter case, spacing or "
+                    "punctuation. They stay separate: correct the file if they are one value.",
+                )
+            if name not in self._source.untyped and name != self.target and categories.is_numbers_as_text(values):
+                note(self._source, f"Column {name!r} is stored as text, so its numbers are categories.")
+
+
+@contextmanager
+def open_dataset(
+    source: Any,
+    reading: ReadOptions | None = None,
+    target: str | None = None,
+    drop: Sequence[str] = (),
+    like: Expected | None = None,
+    keep: Sequence[str] = (),
+    labelled: bool = True,
+) -> Iterator[DatasetReader]:
+    """Open a source and settle which columns are what. `keep` columns come along unchanged."""
+    reading = reading or ReadOptions()
+    known = () if like is None else like.origin.columns if like.origin else like.schema.names
+    with open_source(source, reading, known) as opened:
+        yield DatasetReader(opened, reading, target, drop, like, keep, labelled)
+
+
+def read_dataset(
+    source: Any,
+    reading: ReadOptions | None = None,
+    target: str | None = None,
+    drop: Sequence[str] = (),
+    like: Expected | None = None,
+) -> Dataset:
+    """All the labelled rows of a source."""
+    with open_dataset(source, reading, target, drop, like) as reader:
+        return reader.read()

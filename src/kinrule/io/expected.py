@@ -1,0 +1,101 @@
+"""What a fitted model expects of a file, and which of the file's columns are the model's."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinrule.errors import KinruleError, listing
+from kinrule.io.matching import find_columns, match_names
+from kinrule.io.source import Source, note
+from kinrule.table.schema import Schema
+
+
+class Origin(NamedTuple):
+    """The layout of the file that a model was fitted on, by which later files are read."""
+
+    target: str
+    columns: tuple[str, ...]
+    """All of them, in order: the target and those left out too."""
+    has_header: bool
+
+
+class Expected(NamedTuple):
+    schema: Schema
+    classes: np.ndarray
+    origin: Origin | None = None
+    used: Sequence[str] | None = None
+    """The columns that are needed; None for all."""
+    fitted: bool = True
+    """False for rule text, which knows only the columns and categories that it mentions."""
+
+    @classmethod
+    def of(cls, model: Any, origin: Origin | None = None) -> "Expected":
+        """What a classifier, a rule set or a pipeline expects."""
+        first, last = (model.steps[0][1], model.steps[-1][1]) if hasattr(model, "steps") else (model, model)
+        if not hasattr(last, "classes_"):
+            raise KinruleError(f"The model is a {type(last).__name__}, which predicts nothing. Give a classifier.")
+        used = first.used_columns() if first.schema_.named else None
+        return cls(first.schema_, last.classes_, origin, used, getattr(first, "fitted", True))
+
+
+class Alignment(NamedTuple):
+    columns: dict[str, str]
+    """By the model's name for each column that it needs, the source's."""
+    target: str | None
+    """The source's label column, where the model's history shows it."""
+
+
+def named_target(source: Source, target: str) -> str:
+    """The column of that name, or the one that `first` or `last` means."""
+    if target in ("first", "last") and target not in source.names:
+        return source.names[0 if target == "first" else -1]
+    return find_columns([target], source.names)[0]
+
+
+def align(source: Source, like: Expected, target: str | None = None, keep: Sequence[str] = ()) -> Alignment:
+    """Match by name; or by position, when the file or the model has no names of its own."""
+    schema, origin = like.schema, like.origin
+    needed = list(schema.names if like.used is None else like.used)
+    by_name = len(match_names(needed, source.names)) == len(needed)
+    model_named = schema.named and (origin is None or origin.has_header)
+    if not like.fitted or (source.has_header and (model_named or by_name)):
+        return _by_name(source, like, needed)
+    layouts = [origin.columns, [name for name in origin.columns if name != origin.target]] if origin else []
+    present = list(source.names)
+    for layout in (*layouts, schema.names):
+        if len(layout) == len(present):
+            return _by_position(source, dict(zip(layout, present)), needed, origin.target if origin else None)
+    if origin is None:
+        if by_name:
+            return _by_name(source, like, needed)
+        present = [name for name in present if name not in keep]
+        label = None if len(present) == len(schema) else target or source.names[-1]
+        if len(present := [name for name in present if name != label]) == len(schema):
+            return _by_position(source, dict(zip(schema.names, present)), needed, None)._replace(target=label)
+    width = len(origin.columns) - 1 if origin else len(schema)
+    cause = "The model's columns have no names" if source.has_header else "It has no header"
+    raise KinruleError(
+        f"{source.name} has {len(source.names):,} columns. {cause}, so they go by position: give the {width:,} "
+        "training columns in their order, with or without the label, or check --header."
+    )
+
+
+def _by_name(source: Source, like: Expected, needed: list[str]) -> Alignment:
+    known = like.origin.columns if like.origin else like.schema.names
+    columns = dict(zip(needed, find_columns(needed, source.names, taken=known)))
+    if alike := [(found, name) for name, found in columns.items() if found != name]:
+        more = f", and {len(alike) - 1:,} more likewise" if len(alike) > 1 else ""
+        note(source, f"Column {alike[0][0]!r} is taken as {alike[0][1]!r}{more}.")
+    matched = match_names(known, source.names)
+    if like.origin:
+        return Alignment(columns, matched.get(like.origin.target))
+    taken = set(matched.values())
+    others = [name for name in source.names if name not in taken]
+    return Alignment(columns, others[0] if len(others) == 1 else None)
+
+
+def _by_position(source: Source, found: dict[str, str], needed: list[str], target: str | None) -> Alignment:
+    if moved := [name for name, column in found.items() if column != name]:
+        note(source, f"Columns go by position: {listing([found[name] for name in moved], 2)} as {listing(moved, 2)}.")
+    return Alignment({name: found[name] for name in needed}, found.get(target or ""))

@@ -1,0 +1,166 @@
+"""Where the table is in the first rows of a text file or a sheet: its title lines, its width and its header."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinrule.errors import KinruleError
+from kinrule.io.options import ReadOptions
+from kinrule.io.source import check_width, checked_names
+from kinrule.io.spellings import NA_WORDS, looks_measured
+from kinrule.io.text import EMPTY, tidy_value
+
+Row = Sequence[str]
+
+_MOST_TITLE_ROWS = 50
+_MOST_COLUMNS_JUDGED = 60
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    titles: int
+    """How many rows are above the table."""
+    has_header: bool
+    names: list[str | None]
+    """One for each field. None is a column with no name and no values, as a separator at the end of lines makes."""
+
+    @property
+    def first_row(self) -> int:
+        return self.titles + self.has_header
+
+    def remarks(self, options: ReadOptions, lines: int) -> list[str]:
+        """The guesses in words. `lines` is the number of lines, not all blank, above the table."""
+        said = [f"Lines above the table, skipped: {lines} (--skip)."] if lines and options.skip is None else []
+        if options.header is None and not self.has_header:
+            said.append(f"No header, so the columns are c1 to c{len(self.names) - self.names.count(None)} (--header).")
+        return said
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
+    """The most common number of fields, and the share of rows that have it."""
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
+    width, count = max(widths.items(), key=lambda item: (item[1], item[0] > 1), default=(0, 0))
+    return width, count / max(widths.total(), 1)
+
+
+def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, known: Collection[str] = ()) -> Layout:
+    """Judge the first rows, after any that `--skip` drops. `known` has column names that a header is likely to use."""
+    width, _ = usual_width(rows)
+    check_width(source, width)
+    if not width:
+        raise KinruleError(f"{source} is empty. Give a table with at least one row.")
+    judge = _Judge(rows, width, options.missing, known)
+    start = next(at for at, row in enumerate(rows) if filled(row))
+    if options.skip is None:
+        start = judge.after_titles(start)
+    first = rows[start]
+    has_header = judge.is_header(start) if options.header is None else options.header
+    table = [row for row in rows[start:] if len(row) == len(first)]
+    used = [any(row[position].strip() for row in table) for position in range(len(first))]
+    if not has_header:  # Position is all that names these columns, so only those at the end can go.
+        used = list(accumulate(reversed(used), max))[::-1]
+    names = [
+        ((has_header and tidy_value(cell)) or f"c{position + 1}") if used[position] else None
+        for position, cell in enumerate(first)
+    ]
+    checked_names(source, [name for name in names if name])
+    return Layout(start, has_header, names)
+
+
+def ends_in_totals(columns: Sequence[pa.Array]) -> bool:
+    """Whether the last row is a word such as Total, which no other row has there, and then only numbers."""
+    cells = [(column, cell) for column in columns if len(column) > 2 and (cell := column[-1].as_py()).strip()]
+    if len(cells) < 2 or not _TOTAL.fullmatch(cells[0][1].strip()):
+        return False
+    is_alone = pc.index(*cells[0]).as_py() == len(columns[0]) - 1
+    return is_alone and all(looks_measured(cell.strip()) for _, cell in cells[1:])
+
+
+class _Judge:
+    def __init__(self, rows: Sequence[Row], width: int, missing: Collection[str], known: Collection[str]) -> None:
+        self._rows, self._width = rows, width
+        self._missing = {*EMPTY, *NA_WORDS, *missing}
+        self._known = {name.casefold() for name in known}
+
+    def after_titles(self, start: int) -> int:
+        rows, width = self._rows, self._width
+        full = next(at for at, row in enumerate(rows) if len(row) == width and filled(row))
+        limit = min(len(rows) - 1, _MOST_TITLE_ROWS)
+        set_apart = max((at for at in range(min(full, limit)) if not filled(rows[at])), default=0)
+        start = max(start, set_apart)
+        while start < min(full, limit) and self._is_remark(rows[start]):
+            start += 1
+        # Titles that a spreadsheet padded to the table's width look like sparse data, unless a header follows.
+        header = start
+        while header < limit and (self._is_sparse(rows[header]) or self._is_grouping(header)):
+            header += 1
+        if header > start and len(rows[header]) == width and self.is_header(header, surely=True):
+            return header
+        return start
+
+    def _is_remark(self, row: Row) -> bool:
+        """A short line that cannot be a damaged header or row."""
+        cells = [cell.strip() for cell in row if cell.strip()]
+        if not cells or cells[0].startswith(("#", "%", "sep=")):
+            return True
+        return not looks_measured(cells[0]) and len(cells) <= max(1, min(2, self._width - 2))
+
+    def _is_sparse(self, row: Row) -> bool:
+        return filled(row) <= self._width // 2
+
+    def _is_grouping(self, at: int) -> bool:
+        """Names of groups of columns, above their own names."""
+        row, below = self._rows[at], self._rows[at + 1]
+        full = len(below) == self._width == filled(below)
+        return full and filled(row) < self._width and self._votes(at + 1)["word over numbers"] > 1
+
+    def is_header(self, at: int, surely: bool = False) -> bool:
+        """`surely` wants evidence for a header, where otherwise the lack of evidence against one will do."""
+        cells = [tidy_value(cell) for cell in self._rows[at]]
+        votes = self._votes(at)
+        if self._known and sum(cell.casefold() in self._known for cell in cells) > max(votes["recurs"], len(cells) / 2):
+            return True
+        if votes["word over numbers"] > votes["recurs"]:
+            return True
+        if votes["number"]:
+            return not votes["recurs"] and self._is_numbered_header(cells, votes)
+        if surely:
+            return votes["new"] > 2 * votes["recurs"]
+        return 2 * votes["recurs"] < max(votes.total(), 1)
+
+    def _is_numbered_header(self, cells: Row, votes: Counter[str]) -> bool:
+        """0, 1, 2, ... as data frames write, or consecutive years."""
+        numbers = [int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 9]
+        consecutive = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+        return consecutive and (numbers[0] == 0 or numbers[0] > 1800) and len(numbers) >= votes["number"]
+
+    def _votes(self, at: int) -> Counter[str]:
+        """How each cell of a row compares with the cells below it."""
+        first = self._rows[at]
+        body = [row for row in self._rows[at + 1 :] if len(row) == len(first)]
+        half = _MOST_COLUMNS_JUDGED // 2
+        votes: Counter[str] = Counter()
+        for position in {*range(len(first))[:half], *range(len(first))[-half:]}:
+            cell = first[position].strip()
+            below = Counter(value for row in body if (value := row[position].strip()) not in self._missing)
+            numbers = sum(count for value, count in below.items() if looks_measured(value))
+            if cell in self._missing:
+                continue
+            if looks_measured(cell):
+                votes["number"] += 1
+            elif cell in below:
+                votes["recurs"] += 1
+            elif numbers > 0.8 * below.total() and cell.lower().lstrip("+-") != "inf":
+                votes["word over numbers"] += 1
+            else:
+                votes["new" if 2 * len(below) <= below.total() else "unclear"] += 1
+        return votes

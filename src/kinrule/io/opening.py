@@ -1,0 +1,86 @@
+"""Telling what a source is, from its first bytes rather than its name, and opening it."""
+
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from kinrule.errors import InputTypeError, KinruleError
+from kinrule.io.content import Content
+from kinrule.io.delimited import DelimitedSource
+from kinrule.io.idx import IdxSource, is_idx, labels_beside
+from kinrule.io.options import ReadOptions
+from kinrule.io.passwords import without_password
+from kinrule.io.source import Source, TableSource
+
+_FILE_URL = re.compile(r"^(sqlite|duckdb):///")
+_ARFF = re.compile(rb"(\xef\xbb\xbf)?(\s|%[^\r\n]*[\r\n])*+@relation\s", re.IGNORECASE)
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@contextmanager
+def open_source(given: Any, options: ReadOptions, known: Collection[str] = ()) -> Iterator[Source]:
+    """Open a path, a database URL, "-" or an Arrow table. `known` has names that its header is likely to use."""
+    with ExitStack() as resources:
+        if isinstance(given, pa.Table):
+            yield TableSource("The table", given)
+        elif isinstance(given, str | os.PathLike):
+            yield _open(_FILE_URL.sub("", os.fspath(given)), options, known, resources)
+        else:
+            raise InputTypeError(f"The source is a {type(given).__name__}. Give a path or a database URL.")
+
+
+def _reader(module: str) -> Any:
+    """Formats whose libraries are slow to load are imported only when met."""
+    return import_module(f"kinrule.io.{module}")
+
+
+def _open(given: str, options: ReadOptions, known: Collection[str], resources: ExitStack) -> Source:
+    if re.match(r"postgres(ql)?(\+\w+)?://", given):
+        return _reader("databases").PostgresSource(given, options, resources)
+    if "://" in given:
+        raise KinruleError(
+            f"{without_password(given)} is not a source that kinrule reads. Give a local file, or a URL that starts "
+            "with postgresql://, sqlite:/// or duckdb:///."
+        )
+    try:
+        content = Content(given, resources)
+    except OSError as error:
+        raise KinruleError(f"{given} cannot be read: {error.strerror}. Check the path.") from None
+    head = content.head
+    if head.startswith(b"SQLite format 3\0"):
+        return _reader("databases").SqliteSource(content, options, resources)
+    if head[8:12] == b"DUCK" and b"\0" in head[12:20]:
+        return _reader("databases").DuckDbSource(content, options, resources)
+    if options.table is not None or options.query is not None:
+        raise KinruleError(f"{content.name} is not a database. Leave out --table and --query.")
+    if head.startswith(_WORKBOOKS):
+        return _reader("workbook").SheetSource(content, options, known)
+    if options.sheet is not None:
+        raise KinruleError(f"{content.name} is not a workbook. Leave out --sheet.")
+    if head.startswith(b"PAR1") and not head[:8].isalnum() and b"\0" in head:
+        return _reader("parquet").ParquetSource(content, resources)
+    if is_idx(head):
+        return IdxSource(content, resources)
+    if _ARFF.match(head) or given.lower().endswith((".arff", ".arff.gz")):
+        return _reader("arff").ArffSource(content, options)
+    if given.endswith(".kinrule"):
+        raise KinruleError(f"{given} is a model, not a table. Give the model first, then the data.")
+    return DelimitedSource(content, options, known)
+
+
+def input_files(given: str | Path) -> list[os.stat_result]:
+    """The files that reading this source would open."""
+    found = []
+    with suppress(OSError, ValueError):
+        path = Path(_FILE_URL.sub("", os.fspath(given)))
+        found.append(os.fstat(sys.stdin.fileno()) if given == "-" else path.stat())
+        if labels := labels_beside(path):
+            found.append(labels.stat())
+    return found

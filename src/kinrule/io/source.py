@@ -1,0 +1,129 @@
+"""What every format offers: column names, and blocks of rows that can be read more than once."""
+
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from kinrule.errors import KinruleError, listing
+from kinrule.limits import MAX_COLUMNS
+from kinrule.runtime import progress
+from kinrule.runtime.threads import thread_count
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CELLS_PER_BLOCK = 1 << 21
+_MOST_THREADS = 8  # Each holds a block in memory, and more gain little.
+
+Place = Callable[[int], str]
+"""Says where a block's row is in its source, such as "line 12". It may be slow, and is only for messages."""
+
+
+class Block(NamedTuple):
+    """Consecutive rows. Untyped columns hold trimmed text, and null where a cell is empty."""
+
+    columns: Mapping[str, pa.Array]
+    length: int
+    place: Place
+    blank_rows: int = 0
+    """How many rows without any value were dropped."""
+
+
+class Source(ABC):
+    """An open table."""
+
+    name: str
+    """As messages show it: never with a password."""
+    names: Sequence[str]
+    estimated_rows: int | None = None
+    has_header: bool = True
+    image_shape: tuple[int, ...] | None = None
+    untyped: Mapping[str, str] = {}
+    """The columns that come as text, each with the kind that it must have, or "any"."""
+    decimal_point: str = "usual"
+    """Whether 1.234 has a decimal point: "certain", "usual" unless other columns disagree, or "doubtful"."""
+
+    @abstractmethod
+    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str]) -> Iterator[T]:
+        """`work` on each block of the named columns, in order, from the start."""
+
+
+class BatchSource(Source):
+    """A source whose library hands over whole batches, one after another."""
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterable[pa.RecordBatch]: ...
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1:,}"
+
+    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str]) -> Iterator[T]:
+        start = 0
+        for batch in self.batches(names):
+            yield work(Block(dict(zip(batch.schema.names, batch.columns)), len(batch), self._placer(start)))
+            start += len(batch)
+
+    def _placer(self, start: int) -> Place:
+        return lambda row: self.place(start + row)
+
+
+class TableSource(BatchSource):
+    """A table in memory."""
+
+    def __init__(self, name: str, table: pa.Table) -> None:
+        self.name, self.names = name, checked_names(name, table.column_names)
+        self.table, self.estimated_rows = table, len(table)
+
+    def batches(self, names: Sequence[str]) -> Iterable[pa.RecordBatch]:
+        return self.table.select(list(names)).to_batches(max(rows_per_block(len(names)), 1 << 16))
+
+
+def rows_per_block(width: int) -> int:
+    return max(_CELLS_PER_BLOCK // width, 256)
+
+
+def check_width(source: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise KinruleError(
+            f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Check that it is not transposed."
+        )
+
+
+def checked_names(source: str, names: Sequence[str]) -> list[str]:
+    """Refuse too many columns, none, or two of one name."""
+    check_width(source, len(names))
+    if not names:
+        raise KinruleError(f"{source} is empty. Give a table with at least one column.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise KinruleError(f"{source} has several columns named {listing(repeated)}. Give each its own name.")
+    return list(names)
+
+
+def note(source: Source, message: str) -> None:
+    """Tell the user of a guess or a finding about a source."""
+    progress.note(f"{source.name}: {message}")
+
+
+def map_ahead(work: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
+    """`map(work, items)`, with threads working a few items ahead of the consumer."""
+    first = list(islice(items, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    threads = min(thread_count(), _MOST_THREADS)
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[R]] = deque()
+    try:
+        for item in chain(first, items):
+            running.append(pool.submit(work, item))
+            if len(running) > threads + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

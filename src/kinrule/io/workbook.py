@@ -1,0 +1,124 @@
+"""A sheet of an Excel workbook, as text, so that it is judged and typed as a CSV file is."""
+
+import re
+import zipfile
+from collections.abc import Collection
+from typing import Any
+
+import fastexcel
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinrule.errors import KinruleError, listing
+from kinrule.io.content import Content
+from kinrule.io.layout import ends_in_totals, filled, find_layout
+from kinrule.io.options import ReadOptions
+from kinrule.io.source import TableSource, note
+from kinrule.io.text import EMPTY, blank_rows, tidied
+from kinrule.limits import MAX_SHEET_CELLS
+
+_SAMPLE_CELLS = 100_000
+_FEWEST_TABLE_ROWS = 8
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
+
+
+class SheetSource(TableSource):
+    decimal_point = "certain"  # Cells that hold numbers are written out with a point.
+
+    def __init__(self, content: Content, options: ReadOptions, known: Collection[str] = ()) -> None:
+        self.name = content.name
+        path = content.whole_file()
+        try:
+            self._check_extent(path)
+            book = fastexcel.read_excel(path)
+            grid = self._grid(book, *self._choose(book, options.sheet))
+        except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+            cause = str(error).splitlines()[0]
+            raise KinruleError(f"{self.name} is not a workbook that can be read ({cause}). Save it as xlsx.") from None
+        skipped = options.skip or 0
+        sampled = slice(skipped, skipped + max(_SAMPLE_CELLS // max(len(grid), 1), 60))
+        rows = list(zip(*(column[sampled].to_pylist() for column in grid)))
+        layout = find_layout(self.name, rows, options, known)
+        for remark in layout.remarks(options, layout.titles if any(map(filled, rows[: layout.titles])) else 0):
+            note(self, remark)
+        start = skipped + layout.first_row
+        grid = [column[start:] for column in grid]
+        kept = np.delete(np.arange(len(grid[0])), blank := blank_rows(grid))
+        grid = [column.take(kept) for column in grid]
+        if len(blank):
+            note(self, f"Rows without any value, left out: {len(blank):,}.")
+        if ends_in_totals(grid):
+            note(self, "The last row holds totals, and is left out.")
+            grid = [column[:-1] for column in grid]
+        grid = [tidied(column, (*EMPTY, *options.missing)) for column in grid]
+        named = {
+            name or f"c{position}": column
+            for position, (name, column) in enumerate(zip(layout.names, grid), 1)
+            if name or column.null_count < len(column)
+        }
+        super().__init__(self.name, pa.table(named))
+        self._sheet_rows, self.has_header = kept + start + 1, layout.has_header
+        self.untyped = dict.fromkeys(self.names, "any")
+
+    def place(self, row: int) -> str:
+        return f"row {self._sheet_rows[row]:,}"
+
+    def _check_extent(self, path: str) -> None:
+        """The library holds a sheet's whole rectangle, so one stray cell far away would take all memory."""
+        if not zipfile.is_zipfile(path):
+            return
+        with zipfile.ZipFile(path) as archive:
+            for member in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
+                with archive.open(member) as sheet:
+                    extent = _EXTENT.search(sheet.read(4096))
+                width = sum(26**n * (letter - 64) for n, letter in enumerate(extent[1][::-1])) if extent else 0
+                if extent and width * int(extent[2]) > MAX_SHEET_CELLS:
+                    raise KinruleError(
+                        f"{self.name} has a sheet that reaches cell {(extent[1] + extent[2]).decode()}; the limit is "
+                        f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
+                    )
+
+    def _choose(self, book: Any, asked: str | int | None) -> tuple[str, Any]:
+        """The sheet asked for; else the first visible one that is large enough for a table, or the largest."""
+        names = book.sheet_names
+        if asked is not None:
+            numbered = {str(number): name for number, name in enumerate(names, 1)}
+            name = (numbered | {name.casefold(): name for name in names}).get(str(asked).casefold())
+            if name is None:
+                raise KinruleError(f"{self.name} has no sheet {asked!r}. Give --sheet one of {listing(names)}.")
+            return name, _load(book, name, "string")
+        if not names:
+            raise KinruleError(f"{self.name} has no sheets. Save it again as xlsx.")
+        sheets = []
+        for name in names:
+            sheets.append(sheet := _load(book, name, "string"))
+            if sheet.visible == "visible" and sheet.width > 1 and sheet.height >= _FEWEST_TABLE_ROWS:
+                break
+        else:
+            sheet = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.width * sheet.height))
+        if len(names) > 1:
+            note(self, f"Sheet {sheet.name!r}, of {listing(names)} (--sheet).")
+        return sheet.name, sheet
+
+    def _grid(self, book: Any, name: str, sheet: Any) -> list[pa.Array]:
+        """Every cell as text, from the sheet's first row."""
+        if not sheet.width or not sheet.height:
+            return []
+        text, errors = sheet.to_arrow_with_errors()
+        if errors and errors.errors:
+            first = errors.errors[0].position[0] + 1
+            note(self, f"Cells with errors such as #N/A, read as missing: {len(errors.errors):,}, from row {first:,}.")
+        rounded = [pc.match_substring_regex(column, r"^-?(0|\d+\.\d+)$") for column in text.columns]
+        numbers = _load(book, name, "float").to_arrow()
+        return [_unrounded(*parts).fill_null("") for parts in zip(text.columns, rounded, numbers.columns)]
+
+
+def _load(book: Any, name: str, dtype: str) -> Any:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _unrounded(text: pa.Array, doubtful: pa.Array, numbers: pa.Array) -> pa.Array:
+    """The library rounds to nine decimals when it gives a number as text."""
+    differs = pc.not_equal(pc.if_else(doubtful, text, None).cast(pa.float64()), numbers).fill_null(False)
+    return pc.if_else(differs, numbers.cast(pa.string()), text) if differs.true_count else text
