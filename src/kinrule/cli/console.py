@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import threading
 import time
@@ -27,13 +28,14 @@ def show(result: object) -> None:
     print(_inert(text) if sys.stdout.isatty() else text)
 
 
-def show_json(data: Any) -> None:
-    show(json.dumps(data, indent=2))
-
-
 def show_result(result: Any, as_json: bool) -> None:
     """Print a `views.result.Result`."""
     show(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+def command_line() -> str:
+    """The running command as it could be typed again, without any password."""
+    return shlex.join(["kinrule", *map(without_password, Console.current.arguments if Console.current else ())])
 
 
 def hide_progress() -> None:
@@ -48,7 +50,7 @@ class Console:
     current: ClassVar["Console | None"] = None
 
     def __init__(self, arguments: Sequence[str] = ()) -> None:
-        self._secrets = [word for word in arguments if without_password(word) != word]
+        self.arguments = arguments
         self._lock = threading.RLock()
         self._said: set[str] = set()
         self._started = self._logged = time.monotonic()
@@ -93,8 +95,8 @@ class Console:
             self._bar, self._cleared = None, True
 
     def _write(self, message: str) -> None:
-        for secret in self._secrets:
-            message = message.replace(secret, without_password(secret))
+        for word in self.arguments:
+            message = message.replace(word, without_password(word))
         if self._bar is not None:
             self._bar.console.out(_inert(message), highlight=False)
         else:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from kinrule.cli.options import Data, Target, check_output, reads_tables
+from kinrule.cli.options import Data, Target, check_output, in_a_folder, reads_tables
 from kinrule.errors import KinruleError
 from kinrule.io.options import ReadOptions
 from kinrule.runtime import progress
@@ -33,7 +33,7 @@ def fit(
     model: Annotated[
         str, Option("--model", metavar="NAME", help=", ".join(MODEL_NAMES) + ".", autocompletion=lambda: MODEL_NAMES)
     ],
-    out: Annotated[Path, Option("--out", metavar="MODEL", help="The .kinrule file to write.")],
+    out: Annotated[Path, Option("--out", metavar="MODEL", callback=in_a_folder, help="The .kinrule file to write.")],
     target: Target = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="PARAM=VALUE", help="A parameter of the model. Repeatable.")

@@ -59,14 +59,19 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def in_a_folder(out: Path | None) -> Path | None:
+    """An option's callback, so that a mistyped folder is noticed before the work."""
+    if out is not None and not out.parent.is_dir():
+        raise KinruleError(f"{out} cannot be written: there is no folder {out.parent}. Create it first.")
+    return out
+
+
 def check_output(out: Path, *inputs: str | Path | None) -> None:
     """Refuse, before any work, to write over an input under any of its names, or over a folder."""
     from kinrule.io.opening import input_files
 
     if out.is_dir():
         raise KinruleError(f"{out} is a folder. Give the name of a file to write.")
-    if not out.parent.is_dir():
-        raise KinruleError(f"{out} cannot be written: there is no folder {out.parent}. Create it first.")
     if not out.is_file():
         return
     for read in (file for given in inputs if given is not None for file in input_files(given)):

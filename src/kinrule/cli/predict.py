@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from kinrule.cli.console import hide_progress
-from kinrule.cli.options import Data, IgnoredTarget, Model, check_output, reads_tables
+from kinrule.cli.options import Data, IgnoredTarget, Model, check_output, in_a_folder, reads_tables
 from kinrule.io.options import ReadOptions
 
 
@@ -20,7 +20,13 @@ def predict(
         list[str] | None, Option("--keep", metavar="COL", help="A column to copy to the output. Repeatable.")
     ] = None,
     out: Annotated[
-        Path | None, Option("--out", metavar="FILE", help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file to write.")
+        Path | None,
+        Option(
+            "--out",
+            metavar="FILE",
+            callback=in_a_folder,
+            help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file to write.",
+        ),
     ] = None,
     target: IgnoredTarget = None,
     *,
