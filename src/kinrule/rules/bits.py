@@ -26,8 +26,11 @@ def packed(flags: np.ndarray) -> np.ndarray:
     return words
 
 
-def unpacked(words: np.ndarray, rows: int) -> np.ndarray:
-    return np.unpackbits(words.view(np.uint8), count=rows, bitorder="little").view(bool)
+def members(words: np.ndarray) -> np.ndarray:
+    """The rows in a set."""
+    used = words.nonzero()[0]
+    bits = np.unpackbits(words[used].view(np.uint8), bitorder="little").view(bool).nonzero()[0]
+    return used[bits >> 6] << 6 | bits & 63
 
 
 def count(words: np.ndarray) -> int:

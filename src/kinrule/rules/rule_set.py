@@ -85,13 +85,15 @@ class RuleSet:
         """The columns that a named table must have."""
         return self._used
 
-    def conform(self, X: Any) -> Table:
+    def conform(self, X: Any, n_jobs: int | None = None) -> Table:
         """The rows as these rules read them."""
-        return conform_table(X, self._schema_for(X), self._used, owner="RuleSet")
+        if isinstance(X, Table) and X.schema == self._used_schema:
+            return X
+        return conform_table(X, self._schema_for(X), self._used, n_jobs, "RuleSet")
 
     def apply(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """The position of each row's first matching rule, or `len(self)` for the default."""
-        return self._matcher.first_matches(self.conform(X), n_jobs)
+        return self._matcher.first_matches(self.conform(X, n_jobs), n_jobs)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """The class of each row's first matching rule."""
@@ -153,7 +155,7 @@ class RuleSet:
 
     def to_python(self) -> str:
         """The source of a module with `predict(row)` for a dict. It needs only the standard library."""
-        return python_module(self.rules, self.default, self.schema_.select(self._used).columns)
+        return python_module(self.rules, self.default, self._used_schema.columns)
 
     def to_dict(self) -> dict[str, Any]:
         """The rules as plain data."""
@@ -172,6 +174,10 @@ class RuleSet:
     def _used(self) -> tuple[str, ...]:
         used = {condition.column for rule in self.rules for condition in rule.conditions}
         return tuple(name for name in self.schema_.names if name in used)
+
+    @cached_property
+    def _used_schema(self) -> Schema:
+        return self.schema_.select(self._used)
 
     @cached_property
     def _matcher(self) -> Matcher:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinrule.rules.bits import RowSets, count, packed, popcount, unpacked
+from kinrule.rules.bits import RowSets, count, members, packed, popcount
 from kinrule.rules.matching import Matcher
 from kinrule.rules.rule import Rule
 from kinrule.runtime.jit import inner, kernel
@@ -104,12 +104,12 @@ def simplified(rules: Sequence[Rule], table: Table, labels: np.ndarray, classes:
     """Fewer, shorter rules, ending with a default. `labels` are positions in `classes`."""
     sets, codes = RowSets(table, labels), {label: code for code, label in enumerate(classes)}
     shorter = [rule for rule in _generalised(rules, sets, codes) if rule.conditions]
-    totals = np.bincount(labels[labels >= 0], minlength=len(classes))
+    known, totals = packed(labels >= 0), np.bincount(labels[labels >= 0], minlength=len(classes))
     while True:
         left = sets.everything.copy()
         for rule in shorter:
             left &= ~sets.matching(rule.conditions)
-        uncovered = np.bincount(labels[unpacked(left, len(table)) & (labels >= 0)], minlength=len(classes))
+        uncovered = np.bincount(labels[members(left & known)], minlength=len(classes))
         whole = [*shorter, Rule((), classes[int(np.lexsort((-totals, -uncovered))[0])])]
         kept = _useful(whole, Matcher(whole, table.schema).first_matches(table), sets, codes)
         if len(kept) == len(whole):

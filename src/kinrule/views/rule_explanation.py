@@ -2,26 +2,20 @@
 
 from typing import Any
 
-from kinrule.views.figures import printable
+from kinrule.views.figures import each_row, printable
 
-_MOST_ROWS = 20
+
+def _value(name: str, value: Any) -> str:
+    return f"{name} is missing" if value is None else f"{name} = {value}"  # In full: it may be close to a bound.
 
 
 def _row(row: dict[str, Any]) -> str:
     reason = f"by rule {row['rule_number']}" if row["rule_number"] else "because no rule matches"
     lines = [f"Predicted {row['prediction']}, {reason}:", f"  {row['rule']}"]
     if row["values"]:
-        shown = (
-            f"{name} is missing" if value is None else f"{name} = {value}" for name, value in row["values"].items()
-        )
-        lines.append(f"This row has {', '.join(shown)}.")
+        lines.append(f"In this row, {', '.join(_value(*item) for item in row['values'].items())}.")
     return "\n".join(map(printable, lines))
 
 
 def text(data: dict[str, Any]) -> str:
-    rows = data["rows"]
-    if len(rows) == 1:
-        return _row(rows[0])
-    parts = [f"Row {number}. {_row(row)}" for number, row in enumerate(rows[:_MOST_ROWS], 1)]
-    rest = [f"... and {len(rows) - _MOST_ROWS:,} more rows"] if len(rows) > _MOST_ROWS else []
-    return "\n\n".join(parts + rest)
+    return each_row(data["rows"], _row)

@@ -1,0 +1,195 @@
+"""Search for the rule list with the least errors + penalty x conditions: cover the rows, then revise rule by rule."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kinrule.learn.rule_boxes import COLUMN, SLOTS, Rows, improve, path_box
+from kinrule.rules.bits import members
+
+Q = dict(m=8.0, pool=12, fresh=3, rounds=4, cpen=0.5, tries=2)
+_ADD, _EXCHANGE = 1, 2
+
+
+class Draft(NamedTuple):
+    """A rule in the making, with how it did on the rows that it was last improved for."""
+
+    box: np.ndarray
+    label: int
+    covered: np.ndarray
+    right: float
+    wrong: float
+    cost: float
+
+    def gain(self, penalty: float) -> float:
+        return self.right - self.wrong - penalty * self.cost
+
+
+class Listing(NamedTuple):
+    """Rules in order, the default class, and the rows that they classify right."""
+
+    rules: list[Draft]
+    default: int
+    right: np.ndarray
+
+    @property
+    def cost(self) -> float:
+        return sum(rule.cost for rule in self.rules)
+
+
+class Ground(NamedTuple):
+    """What searches on the same rows share."""
+
+    rows: Rows
+    of_class: list[np.ndarray]
+    nodes: np.ndarray
+    leaves: np.ndarray
+    """(trees, rows), for the trees whose paths may start rules."""
+    training: np.ndarray
+    """The rows to learn from. Any others are held out."""
+
+
+class Search:
+    """One thread's search. Sets of rows are never changed in place, so lists may share them."""
+
+    def __init__(self, ground: Ground, penalty: float, seed: int) -> None:
+        self._ground, self._rows, self.penalty = ground, ground.rows, penalty
+        self._random = np.random.default_rng(seed)
+        self._sets = np.empty((SLOTS + 2, len(ground.training)), np.uint64)
+        self._tallies = np.empty((2, len(ground.rows.up_to), 2))
+
+    def run(self, spare_majority: bool) -> Listing:
+        """With `spare_majority` the first draft has no rule for the largest class, which suits a rare concept."""
+        listing = self._revised(self._cover(spare_majority), True)
+        for _ in range(Q["rounds"] - 1):
+            listing = self._revised(listing.rules, True)
+        return self._larger_default(self._revised(listing.rules, False))
+
+    def loss(self, listing: Listing) -> float:
+        wrong = members(self._ground.training & ~listing.right)
+        return float(self._rows.weights[wrong].sum()) + self.penalty * listing.cost
+
+    def shortened(self, listing: Listing, sizes: Sequence[int]) -> Iterator[Listing]:
+        """The best list found of at most each of the descending `sizes`.
+
+        The penalty rises with the worth of the rules that must go, or the few that stay would grow long.
+        """
+        for size in sizes:
+            if len(listing.rules) > size:
+                listing = self._cut(listing, size, True)
+                for _ in range(2 if size else 0):
+                    other = self._cut(self._revised(listing.rules, True), size, False)
+                    listing = min(listing, other, key=self.loss)
+            yield listing
+
+    def _cut(self, listing: Listing, size: int, may_raise: bool) -> Listing:
+        """Drop the weakest rules, a few at a time, since the others then widen to take over their rows."""
+        while (count := len(listing.rules)) > size:
+            order = np.argsort([rule.gain(self.penalty) for rule in listing.rules], kind="stable")
+            dropped = max(1, min(count - size, count // 4))
+            if may_raise:
+                self.penalty = max(self.penalty, listing.rules[order[0]].gain(0) / 12)
+            listing = self._revised([listing.rules[at] for at in np.sort(order[dropped:])], False)
+        return listing
+
+    def _larger_default(self, listing: Listing) -> Listing:
+        """A last rule of one condition can change places with the default, where unseen values go. The larger wins."""
+        if not listing.rules or (last := listing.rules[-1]).cost != 1:
+            return listing
+        reach = self._ground.training
+        for rule in listing.rules[:-1]:
+            reach = reach & ~rule.covered
+        if self._totals(members(reach & last.covered)).sum() <= self._totals(members(reach & ~last.covered)).sum():
+            return listing
+        opposite = last.box.copy()
+        opposite[:, :COLUMN] ^= 1
+        other = self._revised([*listing.rules[:-1], self._improved(opposite, listing.default, reach, 0)], False)
+        return other if self.loss(other) <= self.loss(listing) + 1e-6 else listing
+
+    def _improved(self, box: np.ndarray, label: int, active: np.ndarray, effort: int, prior_rows: float = 0.0) -> Draft:
+        box, covered, prior_right = box.copy(), np.empty_like(active), prior_rows / len(self._ground.of_class)
+        penalty = self.penalty / 2
+        result = improve(
+            self._rows, box, label, active, penalty, prior_right, prior_rows, effort, covered, self._sets, self._tallies
+        )
+        return Draft(box, label, covered, *result)
+
+    def _starts(self, rows: np.ndarray, count: int) -> Iterator[tuple[int, np.ndarray, int]]:
+        """(row, box, class): for some of the rows, its path in some tree."""
+        bins, first_bin, value_cost, _, labels, _ = self._rows
+        for row_draw, tree_draw in self._random.random((count, 2)).tolist():
+            row, box = int(rows[int(row_draw * len(rows))]), np.zeros((SLOTS, COLUMN + 1), np.uint8)
+            leaf = int(self._ground.leaves[int(tree_draw * len(self._ground.leaves)), row])
+            path_box(bins[row], first_bin, value_cost, self._ground.nodes, leaf, box)
+            yield row, box, int(labels[row])
+
+    def _totals(self, rows: np.ndarray) -> np.ndarray:
+        return np.bincount(self._rows.labels[rows], self._rows.weights[rows], len(self._ground.of_class))
+
+    def _estimate(self, rule: Draft) -> float:
+        right = rule.right - self.penalty / 2 * rule.cost + Q["m"] / len(self._ground.of_class)
+        return right / (rule.right + rule.wrong + Q["m"])
+
+    def _cover(self, spare_majority: bool) -> list[Draft]:
+        """Take the rule with the best m-estimate on the rows left, again and again, from a pool of candidates."""
+        left, rules, pool, failures = self._ground.training, [], [], 0
+        majority = int(self._totals(members(left)).argmax())
+        wanted = ~self._ground.of_class[majority] if spare_majority else ~np.zeros_like(left)
+        until_recount = 0.0
+        while failures < 2:
+            if until_recount <= 0:
+                totals, rows = self._totals(members(left)), members(left & wanted)
+                if len(rows) == 0 or totals.sum() - totals.max() <= self.penalty:
+                    break
+                until_recount = self._rows.weights[rows].sum() / 8
+            starts = self._starts(rows, max(Q["fresh"], Q["pool"] - len(pool)))
+            fresh = [self._improved(box, label, left, _ADD, Q["m"]) for _, box, label in starts]
+            # A candidate from an earlier turn is improved again only when its old estimate puts it first.
+            best = max(fresh, key=self._estimate)
+            while pool and self._estimate(pool[0]) > self._estimate(best):
+                fresh.append(self._improved(*pool.pop(0)[:2], left, _ADD, Q["m"]))
+                best = max(best, fresh[-1], key=self._estimate)
+            pool = sorted(pool + [rule for rule in fresh if rule is not best], key=self._estimate, reverse=True)
+            del pool[Q["pool"] :]
+            best = self._improved(best.box, best.label, left, _EXCHANGE, Q["m"])
+            if best.cost == 0 or best.right - spare_majority * best.wrong <= self.penalty / 2 * best.cost:
+                failures, pool, until_recount = failures + 1, [], 0
+            else:
+                rules.append(best)
+                left = left & ~best.covered
+                until_recount -= best.right + best.wrong
+        return rules
+
+    def _revised(self, rules: list[Draft], may_add: bool) -> Listing:
+        """From the last rule up: improve each given all the others, drop it unless it pays, and mend its errors.
+
+        A rule matters only for the rows that reach it, and that just one of it and the rules below get right.
+        """
+        reaching = [self._ground.training]
+        for rule in rules:
+            reaching.append(reaching[-1] & ~rule.covered)
+        left = members(reaching[-1])
+        default = int(self._totals(left if len(left) else members(reaching[0])).argmax())
+        right, kept = self._ground.of_class[default], []
+
+        def offer(box: np.ndarray, label: int, reach: np.ndarray, effort: int) -> None:
+            nonlocal right
+            differs = self._ground.of_class[label] ^ right
+            rule = self._improved(box, label, reach & differs, effort)
+            if rule.cost > 0 and rule.gain(self.penalty) > 1e-6:
+                kept.append(rule)
+                right = right ^ differs & rule.covered
+
+        for position in range(len(rules), -1, -1):
+            decided = reach = reaching.pop()
+            if position < len(rules):
+                offer(rules[position].box, rules[position].label, reach, _EXCHANGE)
+                decided = reach & rules[position].covered
+            wrong = members(decided & ~right) if may_add else ()
+            if len(wrong) and (worth := self._rows.weights[wrong].sum() / max(self.penalty, 0.25)) > 1:
+                for row, box, label in self._starts(wrong, min(30, int(Q["tries"] * math.sqrt(worth / 2)))):
+                    if not int(right[row >> 6]) >> (row & 63) & 1:
+                        offer(box, label, reach, _ADD)
+        return Listing(kept[::-1], default, right)
