@@ -7,6 +7,7 @@ import numpy as np
 from kinrule.runtime.jit import bare_kernel
 from kinrule.runtime.threads import map_threads, spans
 from kinrule.table.table import Table
+from kinrule.trees.entries import unsigned
 from kinrule.trees.thresholds import thresholds_between
 
 _CELLS_AT_ONCE = 1 << 18
@@ -59,7 +60,7 @@ def _find_bins(numbers: np.ndarray, cuts: np.ndarray, found: np.ndarray) -> None
         own, at, step = cuts[column], found[column], cuts.shape[1] >> 1
         while step:
             for row in range(len(numbers)):
-                at[row] += step * (numbers[row, column] > own[np.uint64(at[row] + step - 1)])
+                at[row] += step * (numbers[row, column] > own[unsigned(at[row] + step - 1)])
             step >>= 1
 
 

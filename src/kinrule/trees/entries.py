@@ -3,7 +3,7 @@
 An entry's high half is a tag, which equal values share. Its low half is an item: a position in arrays beside it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from kinrule.runtime.jit import inlined, inner
 
 ITEM = (1 << 32) - 1
 """`entry & ITEM` is the item, and `entry >> 32` the tag."""
+
+signed: Any = np.int64
+unsigned: Any = np.uint64
+"""Casts in kernels. An unsigned index skips the test for a negative one; a cast literal compiles no new callee."""
 
 
 class Cells(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from kinrule.runtime.jit import inlined
-from kinrule.trees.entries import Cells
+from kinrule.trees.entries import Cells, signed, unsigned
 
 BATCH_COLUMNS = 32
 _BATCH_CELLS = 1 << 17
@@ -72,38 +72,38 @@ def fill_batch(
         own, label = ranks[rows[at]], labels[at]
         if sparse:
             for column in range(count):
-                cell = np.uint64(offsets[column] + (own[places[column]] << shift) + label)
+                cell = unsigned(offsets[column] + (own[places[column]] << shift) + label)
                 counts[cell] += 1
-                marks[cell >> np.uint64(6)] |= 1 << np.int64(cell & np.uint64(63))
+                marks[cell >> unsigned(6)] |= 1 << signed(cell & unsigned(63))
         else:
             for column in range(count):
-                counts[np.uint64(offsets[column] + (own[places[column]] << shift) + label)] += 1
+                counts[unsigned(offsets[column] + (own[places[column]] << shift) + label)] += 1
         if len(weights):
             for column in range(count):
-                room.sums[np.uint64(offsets[column] + (own[places[column]] << shift) + label)] += weights[at]
+                room.sums[unsigned(offsets[column] + (own[places[column]] << shift) + label)] += weights[at]
     for word in range(0 if sparse else offsets[count] >> 6):
         bits = 0
         for bit in range(64):
-            bits |= np.int64(counts[np.uint64(word * 64 + bit)] != 0) << bit
+            bits |= signed(counts[unsigned(word * 64 + bit)] != 0) << bit
         marks[word] = bits
 
 
 @inlined
 def take_cells(room: Histograms, column: int, shift: int) -> int:
     """Move the histogram of the batch's `column` into `room.cells`, and count its cells."""
-    cells, offset, count = room.cells, np.int64(room.offsets[column]), np.uint64(0)
+    cells, offset, count = room.cells, signed(room.offsets[column]), unsigned(0)
     for word in range(offset >> 6, room.offsets[column + 1] >> 6):
-        bits = room.marks[np.uint64(word)]
-        room.marks[np.uint64(word)] = 0
+        bits = room.marks[unsigned(word)]
+        room.marks[unsigned(word)] = 0
         while bits:
             at = word * 64 + trailing_zeros(bits)
             bits &= bits - 1
-            cell = np.uint64(at)
-            cells.entries[count] = at - offset >> shift << 32 | np.int64(count)
+            cell = unsigned(at)
+            cells.entries[count] = at - offset >> shift << 32 | signed(count)
             cells.labels[count] = at - offset & (1 << shift) - 1
             cells.weights[count] = cells.sizes[count] = room.counts[cell]
             room.counts[cell] = 0
             if len(room.sums):
                 cells.weights[count], room.sums[cell] = room.sums[cell], 0.0
-            count += np.uint64(1)
-    return np.int64(count)
+            count += unsigned(1)
+    return signed(count)

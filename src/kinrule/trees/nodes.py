@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinrule.runtime.jit import bare_kernel, inlined, inner
-from kinrule.trees.entries import ITEM, Cells
+from kinrule.trees.entries import ITEM, Cells, signed
 from kinrule.trees.groups import Groups
 from kinrule.trees.histograms import Histograms, fill_batch, plan_batch, take_cells
 from kinrule.trees.impurity import GAIN_RATIO, GINI, Node, describe
@@ -238,7 +238,7 @@ def grow_nodes(
         if not is_threshold:
             details += write_groups(out.details[details:], key, cells, groups, column["missing"])
         _assign_branches(rows, data.ranks, column, cells, groups[: 0 if is_threshold else len(groups)], split, moves)
-        branches = np.int64(split["branches"])
+        branches = signed(split["branches"])
         move_rows(rows, moves, branches, room.groups.rearranged)
         if stage == WHOLE and depth + 1 < settings.max_depth:
             move_entries(data.lists, data.listed, start, moves, branches, room.groups.rearranged)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrule.runtime.jit import bare_kernel, inlined
-from kinrule.trees.entries import ITEM
+from kinrule.trees.entries import ITEM, signed, unsigned
 
 
 class Moves(NamedTuple):
@@ -32,7 +32,7 @@ def move_rows(rows: np.ndarray, moves: Moves, count: int, spare: np.ndarray) -> 
     for branch in range(count):
         starts[branch + 1] += starts[branch]
     for item in range(len(rows)):
-        rows[np.uint64(starts[moves.branches[item]] + (moves.targets[item] >> 1))] = spare[item]
+        rows[unsigned(starts[moves.branches[item]] + (moves.targets[item] >> 1))] = spare[item]
 
 
 @bare_kernel
@@ -40,29 +40,29 @@ def move_entries(
     lists: np.ndarray, places: np.ndarray, start: int, moves: Moves, count: int, spare: np.ndarray
 ) -> None:
     """Follow `moves` in the lists at `places`, for the node that begins at `start`."""
-    targets, size, one = moves.targets, moves.starts[count], np.uint64(1)
+    targets, size, one = moves.targets, moves.starts[count], unsigned(1)
     for place in places:
         entries = lists[place][start : start + size]
         if entries[0] ^ entries[size - 1] <= ITEM:
             continue  # One value is left, so no descendant will read these items.
-        kept = np.uint64(0)
+        kept = unsigned(0)
         if count == 2:
-            aside = np.uint64(0)
+            aside = unsigned(0)
             for at in range(size):
                 entry = entries[at]
                 target = targets[entry & ITEM]
-                entries[kept] = spare[aside] = entry & ~ITEM | np.int64(target) >> 1
-                aside += np.uint64(target) & one
-                kept += ~np.uint64(target) & one
+                entries[kept] = spare[aside] = entry & ~ITEM | signed(target) >> 1
+                aside += unsigned(target) & one
+                kept += ~unsigned(target) & one
         else:
             ends = spare[size:]
             for branch in range(count):
                 ends[branch] = moves.starts[branch]
             for entry in entries:
                 branch = moves.branches[entry & ITEM]
-                spare[ends[branch]] = entry & ~ITEM | np.int64(targets[entry & ITEM]) >> 1
+                spare[ends[branch]] = entry & ~ITEM | signed(targets[entry & ITEM]) >> 1
                 ends[branch] += 1
-        rest = entries[np.int64(kept) :]
+        rest = entries[signed(kept) :]
         for at in range(len(rest)):
             rest[at] = spare[at]
 

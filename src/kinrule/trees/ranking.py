@@ -7,7 +7,7 @@ import numpy as np
 from kinrule.runtime.jit import bare_kernel
 from kinrule.runtime.threads import map_threads, spans
 from kinrule.table.table import Table
-from kinrule.trees.entries import sort_items
+from kinrule.trees.entries import sort_items, unsigned
 
 COLUMN = np.dtype([("place", "i4"), ("levels", "i4"), ("missing", "i4"), ("is_category", "i4")])
 """`levels` counts a column's ranks, and `place` is its column of `Ranked.ranks`. With no levels, `place` is its row of
@@ -54,8 +54,8 @@ def _read(held: np.ndarray, first: int, least: float, values: np.ndarray) -> Non
     for start in range(0, len(held), 128):
         for column in range(len(values)):
             for row in range(start, min(start + 128, len(held))):
-                value = np.float64(held[np.uint64(row), np.uint64(first + column)])
-                values[column, np.uint64(row)] = value + 0.0 if value >= least else np.inf  # -0.0 + 0.0 is 0.0.
+                value = np.float64(held[unsigned(row), unsigned(first + column)])
+                values[column, unsigned(row)] = value + 0.0 if value >= least else np.inf  # -0.0 + 0.0 is 0.0.
 
 
 @bare_kernel

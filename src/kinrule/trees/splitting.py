@@ -7,7 +7,7 @@ import numpy as np
 
 from kinrule.runtime.jit import inlined, inner
 from kinrule.trees.cuts import best_cut
-from kinrule.trees.entries import ITEM, Cells, amount
+from kinrule.trees.entries import ITEM, Cells, amount, signed
 from kinrule.trees.groups import MOST_ENUMERATED, Groups, best_subset, branch_per_group, find_groups, line_up
 from kinrule.trees.impurity import Node, x_ln_x
 
@@ -20,7 +20,8 @@ SPLIT = np.dtype(
     ]
 )
 """`branches` is 0 when there is no split. `missing` is the branch of missing values, or -1 if the node has none. A
-threshold lies between the tags `below` and `above`. `penalty` and `spread`, the split information, serve the gain ratio."""
+threshold lies between the tags `below` and `above`. `penalty` and `spread` (split information) serve the
+gain ratio."""
 
 THRESHOLD, SUBSETS, BRANCHES = range(3)
 _MANY_BRANCHES = 10
@@ -43,7 +44,7 @@ def split_column(
 def _threshold(cells: Cells, missing_tag: int, node: Node, room: Groups, bar: float, split: Any) -> None:
     """Missing values come last, so a first scan has them on the right, or alone. A second has them on the left."""
     entries, left = cells.entries, room.by_class[0]
-    gain, cut = best_cut(cells, node, left, np.int64(1), bar)
+    gain, cut = best_cut(cells, node, left, signed(1), bar)
     known, side = len(entries), -1
     while entries[known - 1] >> 32 == missing_tag:
         known, side = known - 1, 1
@@ -90,7 +91,7 @@ def _by_groups(cells: Cells, kind: int, missing_tag: int, node: Node, room: Grou
     else:
         line_up(cells, node, room, count)
         lined = Cells(room.rearranged[: len(cells.entries)], cells.labels, cells.weights, cells.sizes)
-        gain, cut = best_cut(lined, node, room.by_class[0], np.int64(1), bar)
+        gain, cut = best_cut(lined, node, room.by_class[0], signed(1), bar)
         branches = 2 if cut else 0
         for at in room.order[:count]:
             groups[at]["branch"] = cut <= 0

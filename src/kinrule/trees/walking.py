@@ -9,6 +9,7 @@ from kinrule.runtime.jit import bare_kernel
 from kinrule.runtime.threads import map_threads, spans
 from kinrule.table.schema import MISSING, Schema
 from kinrule.table.table import Table
+from kinrule.trees.entries import signed, unsigned
 from kinrule.trees.tree import Tree
 
 _STEP = np.dtype([("threshold", "f8"), ("slot", "u4"), ("child", "u4")])
@@ -36,7 +37,7 @@ def _descend(
         for at in range(count):
             moving[at] = start + at
         while count:
-            still = np.uint64(0)
+            still = unsigned(0)
             for at in range(count):
                 row = moving[at]
                 step, more = steps[nodes[row]], rest[nodes[row]]
@@ -45,7 +46,7 @@ def _descend(
                     branch = np.int32(value > step["threshold"]) if value == value else more["missing"]
                 else:
                     value = codes[row, step["slot"]] if more["is_category"] else numbers[row, step["slot"]]
-                    low, size = np.int64(more["start"]), more["stop"] - more["start"]
+                    low, size = signed(more["start"]), more["stop"] - more["start"]
                     while size > 1:
                         low += (size >> 1) * (values[low + (size >> 1)] <= value)
                         size -= size >> 1
@@ -54,8 +55,8 @@ def _descend(
                         branch = more["missing"]
                 nodes[row] = node = np.uint32(step["child"] + branch)
                 moving[still] = row
-                still += np.uint64(steps[node]["child"] != 0)
-            count = np.int64(still)
+                still += unsigned(steps[node]["child"] != 0)
+            count = signed(still)
 
 
 class Walker:
