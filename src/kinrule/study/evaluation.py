@@ -27,13 +27,13 @@ class Evaluation(Result):
         return self._data
 
 
-def label_codes(y: Any, classes: np.ndarray, rows: int) -> tuple[np.ndarray, list[str]]:
-    """Each label's position among the names of `classes`, to which the labels that they lack are added."""
+def label_codes(y: Any, classes: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's position in `classes`, and those classes followed by the labels that they lack."""
     own, own_codes = learn_labels(y, rows)
     codes = conform_labels(own, classes)
     new = codes < 0
     codes[new] = len(classes) + np.arange(new.sum())
-    return codes[own_codes], [str(label) for label in (*classes.tolist(), *own[new].tolist())]
+    return codes[own_codes], np.array([*classes.tolist(), *own[new].tolist()], object)
 
 
 def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
@@ -45,11 +45,12 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
     if not len(predicted):
         raise KinruleError("There are no rows to evaluate. Give at least one labelled row.")
     truth, classes = label_codes(y, np.asarray(model.classes_), len(predicted))
+    names = [str(label) for label in classes]
     return Evaluation(
         {
             "name": model_name(model),
-            **score(truth, predicted, classes),
+            **score(truth, predicted, names),
             "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
-            "classes": classes,
+            "classes": names,
         }
     )

@@ -1,7 +1,7 @@
 """Scores of predictions. Labels are class codes; a row that several splits predicted appears once for each."""
 
 from collections.abc import Sequence
-from math import sqrt
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def score(
 ) -> dict[str, Any]:
     """Accuracy, balanced accuracy, their intervals, and the figures per class, as plain data.
 
-    The rows are `repeats` passes over the same ones. Counts per class are of one pass, and `confusion` is summed.
+    The rows are `repeats` passes over the same ones. Counts are those of an average pass.
     """
     units = np.arange(len(truth)) if units is None else units
     right = (truth == predicted).astype(np.float64)
@@ -64,7 +64,9 @@ def score(
     mixed = pairs[pairs[:, 0] != pairs[:, 1]]
     confusion = None
     if count <= _MATRIX_CLASSES:
-        confusion = np.bincount(cells, sizes, count * count).astype(int).reshape(count, count).tolist()
+        # Rounding running totals keeps each class's rows adding up.
+        running = np.bincount(cells, sizes, count * count).reshape(count, count).cumsum(axis=1) / repeats
+        confusion = np.diff(np.floor(running + 0.5).astype(int), prepend=0).tolist()
     return {
         "accuracy": float(right.mean()),
         "interval": _mean_interval(right, row_weights(truth, False), units, repeats),
@@ -83,7 +85,7 @@ def score(
         ],
         "confusion": confusion,
         "confusions": [
-            {"actual": classes[one], "predicted": classes[other], "rows": size}
+            {"actual": classes[one], "predicted": classes[other], "rows": ceil(size / repeats)}
             for one, other, size in mixed[np.argsort(-mixed[:, 2], kind="stable")[:_CONFUSIONS]].tolist()
         ],
     }

@@ -1,6 +1,7 @@
 """Figures and plain-text tables, spelled the same in every view."""
 
 from collections.abc import Callable, Sequence
+from textwrap import fill
 from typing import Any
 
 from rich.cells import cell_len
@@ -35,6 +36,12 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out, so that a terminal does not obey them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def paragraph(words: str, lead: str = "") -> str:
+    """Wrapped for a terminal, hanging from `lead`. Names and addresses stay whole."""
+    indents: dict[str, Any] = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
+    return fill(printable(words), 100, break_on_hyphens=False, break_long_words=False, **indents)
 
 
 def columns(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:

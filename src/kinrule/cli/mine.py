@@ -1,0 +1,94 @@
+"""`kinrule mine`."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kinrule.cli.console import command_line, show
+from kinrule.cli.options import DATA_HELP, Target, check_output, reads_tables
+from kinrule.errors import KinruleError
+from kinrule.io.options import ReadOptions
+from kinrule.runtime import progress
+
+Folder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Seeds every split and sample.")]
+
+
+def check_folder(folder: Path, names: Sequence[str], *inputs: str | None) -> None:
+    """Refuse, before any work, a folder in which the named files cannot be written or would replace an input."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise KinruleError(f"{existing} is not a folder that can be written to. Give --out another name.")
+    for name in names:
+        check_output(folder / name, *inputs)
+
+
+def _shape(text: str | None) -> list[int] | None:
+    if text is not None and not re.fullmatch(r"\d{1,6}([x,]\d{1,6}){1,2}", text):
+        raise KinruleError(f"--image-shape {text!r} is not a shape. Give height and width, such as 28x28.")
+    return None if text is None else [int(side) for side in re.split("[x,]", text)]
+
+
+@reads_tables
+def mine(
+    data: Annotated[str | None, Argument(metavar="[DATA]", help=DATA_HELP, show_default=False)] = None,
+    target: Target = None,
+    test: Annotated[str | None, Option("--test", metavar="DATA", help="Rows to score. They never choose.")] = None,
+    out: Folder = Path("kinrule-report"),
+    drop: Annotated[list[str] | None, Option("--drop", metavar="COL", help="Leave a column out. Repeatable.")] = None,
+    keep: Annotated[
+        list[str] | None, Option("--keep", metavar="COL", help="Use a column that the audit leaves out. Repeatable.")
+    ] = None,
+    group: Annotated[
+        str | None, Option("--group", metavar="COL", help="Keep the rows that share this column's value together.")
+    ] = None,
+    balanced: Annotated[bool, Option("--balanced", help="Weigh classes alike; judge by balanced accuracy.")] = False,
+    max_rules: Annotated[int | None, Option("--max-rules", metavar="N", min=1, help="The most rules.")] = None,
+    sample: Annotated[
+        int | None, Option("--sample", metavar="N", help="The most rows to study: a million, if memory allows.")
+    ] = None,
+    image_shape: Annotated[
+        str | None, Option("--image-shape", metavar="HxW", help="The rows are images. Square ones are recognised.")
+    ] = None,
+    seed: Seed = 0,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Compare the models on a table, recommend one, and write a report.
+
+    Writes report.html, summary.json, model.kinrule, rules.txt and rules.sql. Without DATA, it studies scikit-learn's
+    handwritten digits.
+
+    \b
+    Examples:
+      kinrule mine loans.csv --target repaid
+      kinrule mine visits.xlsx --target diagnosis --group patient --balanced
+      kinrule mine train.parquet --test test.parquet --max-rules 10 --out study
+    """
+    from kinrule.study import mining
+
+    check_folder(out, mining.OUTPUTS, data, test)
+    how = asdict(reading)
+    study = mining.mine(
+        data,
+        target,
+        test=test,
+        drop=drop or (),
+        keep=keep or (),
+        group=group,
+        balanced=balanced,
+        max_rules=max_rules,
+        sample=sample,
+        image_shape=_shape(image_shape),
+        seed=seed,
+        table_name=how.pop("table"),
+        **how,
+    )
+    study.save(out, command_line())
+    show(study)
+    progress.note(f"Wrote {out / 'report.html'}, and beside it {', '.join(mining.OUTPUTS[1:])}.")

@@ -1,0 +1,89 @@
+"""Gradient boosting, to show what giving up explanations would gain."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
+
+from kinrule.runtime import progress
+from kinrule.runtime.threads import thread_count
+from kinrule.study.options import Options
+from kinrule.study.splits import Split
+from kinrule.table.schema import UNSEEN
+from kinrule.table.table import Table
+
+_MOST_CLASSES = 100
+"""Boosting grows a tree per class in every round, which takes too long beyond this."""
+_TREES = 600
+_WORK = 60_000_000
+"""Rows times columns times trees per round."""
+_MOST_ROWS = 200_000
+_WIDE = 50
+_CELLS_PER_THREAD = 200_000
+
+
+class BlackBox:
+    """scikit-learn's histogram boosting on a `Table`, with fewer, larger steps when there are many classes."""
+
+    def __init__(self, class_weight: str | None, seed: int, n_jobs: int | None) -> None:
+        self._class_weight, self._seed, self._n_jobs = class_weight, seed, n_jobs
+
+    def _matrix(self, table: Table) -> np.ndarray:
+        ranked = [ranks[codes - UNSEEN] for ranks, codes in zip(self._ranks, table.codes.T)]
+        return np.column_stack([table.numbers.astype(np.float64), *ranked])
+
+    def _limited(self, table: Table) -> Any:
+        threads = min(thread_count(self._n_jobs), 1 + len(table) * len(table.schema) // _CELLS_PER_THREAD)
+        return threadpool_limits(threads, "openmp")
+
+    def fit(self, table: Table, y: np.ndarray) -> "BlackBox":
+        bins = 32 if len(table.schema) > _WIDE else 255
+        self._ranks = []
+        for column, codes in zip(table.schema.categorical, table.codes.T):
+            counts = np.bincount(codes - UNSEEN, minlength=len(column.categories) - UNSEEN)
+            # Boosting takes only as many categories as bins, so the rarest share the last.
+            self._ranks.append(np.minimum(np.argsort(np.argsort(-counts, kind="stable")), bins - 1))
+        matrix = self._matrix(table)
+        self._useful = ~np.isnan(matrix).all(axis=0)
+        self._classes, labels = np.unique(y, return_inverse=True)
+        rounds = int(np.clip(_TREES // len(self._classes), 25, 100))
+        self._model = HistGradientBoostingClassifier(
+            learning_rate=min(0.3, 10 / rounds),
+            max_iter=rounds,
+            max_leaf_nodes=int(np.clip(len(table) // 150, 4, 31)),
+            min_samples_leaf=int(np.clip(len(table) // 50, 1, 20)),
+            l2_regularization=1.0,
+            max_bins=bins,
+            categorical_features=(np.arange(matrix.shape[1]) >= table.numbers.shape[1])[self._useful],
+            early_stopping=False,
+            class_weight=self._class_weight,
+            random_state=self._seed,
+        )
+        self._idle = len(self._classes) == 1 or not self._useful.any()
+        self._commonest = np.bincount(labels).argmax()
+        if not self._idle:
+            with self._limited(table):
+                self._model.fit(matrix[:, self._useful], labels)
+        return self
+
+    def predict(self, table: Table) -> np.ndarray:
+        if self._idle:
+            return np.repeat(self._classes[[self._commonest]], len(table))
+        with self._limited(table):
+            return np.asarray(self._classes[self._model.predict(self._matrix(table)[:, self._useful])])
+
+
+def boosted(splits: Sequence[Split], options: Options) -> tuple[np.ndarray, int | None] | None:
+    """Predictions for each split's held-out rows, and the size of the sample that they rest on, if they do."""
+    classes, width = len(splits[0].fitting.classes), len(splits[0].fitting.table.schema)
+    if classes > _MOST_CLASSES:
+        return None
+    size, predicted = min(_MOST_ROWS, max(1000, _WORK // width // (classes if classes > 2 else 1))), []
+    for done, split in enumerate(splits):
+        progress.step("Trying a black box", done, len(splits))
+        rows = split.fitting.sample(size, options.seed)
+        model = BlackBox(options.class_weight, options.seed, options.n_jobs).fit(rows.table, rows.labels)
+        predicted.append(model.predict(split.held.table))
+    return np.concatenate(predicted), size if any(size < len(split.fitting) for split in splits) else None

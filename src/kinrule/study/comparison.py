@@ -1,0 +1,111 @@
+"""Held-out predictions of several models on the same splits, and which of them to recommend."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinrule.study.contenders import Fitted
+from kinrule.study.scores import Z, row_weights, score, standard_error
+from kinrule.study.splits import Split
+
+
+class Trial(NamedTuple):
+    """A model fitted on one side of a split, and what it predicts for the other."""
+
+    fitted: Fitted
+    predicted: np.ndarray
+    seconds: float
+    """Of predicting."""
+
+    @property
+    def model(self) -> Any:
+        return self.fitted.model
+
+
+def try_model(fitted: Fitted, split: Split) -> Trial:
+    start = perf_counter()
+    return Trial(fitted, split.held.predicted_by(fitted.model), perf_counter() - start)
+
+
+class Gap(NamedTuple):
+    """How much better one set of predictions scores than another on the same rows."""
+
+    size: float
+    error: float
+
+    def is_real(self, z: float = Z) -> bool:
+        return self.size > z * self.error + 1e-12
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`trials[name]` has a trial for each of `splits`, which are `repeats` rounds over the same rows."""
+
+    splits: Sequence[Split]
+    trials: Mapping[str, Sequence[Trial]]
+    repeats: int
+    balanced: bool
+    """Whether models are judged by balanced accuracy."""
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return np.concatenate([split.held.labels for split in self.splits])
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        return np.concatenate([split.held.units for split in self.splits])
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return row_weights(self.truth, self.balanced)
+
+    def first_round(self) -> "Comparison":
+        count = len(self.splits) // self.repeats
+        trials = {name: trials[:count] for name, trials in self.trials.items()}
+        return Comparison(self.splits[:count], trials, 1, self.balanced)
+
+    def predicted(self, name: str) -> np.ndarray:
+        return np.concatenate([trial.predicted for trial in self.trials[name]])
+
+    def merit(self, predicted: np.ndarray) -> float:
+        """The score by which models are judged."""
+        return float(self.weights @ (predicted == self.truth))
+
+    def scores(self, predicted: np.ndarray) -> dict[str, Any]:
+        return score(self.truth, predicted, self.splits[0].held.names, self.units, self.repeats)
+
+    def gap(self, predicted: np.ndarray, other: np.ndarray) -> Gap:
+        gains = (predicted == self.truth).astype(np.float64) - (other == self.truth)
+        return Gap(float(self.weights @ gains), standard_error(gains, self.weights, self.units))
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """The best constant answer: the commonest class of the scored rows."""
+        return np.full(len(self.truth), np.bincount(self.truth).argmax())
+
+    def beats_baseline(self, name: str) -> bool:
+        # The best of several models beats it by luck more often than one does, so each must clear a higher bar.
+        z = NormalDist().inv_cdf(1 - 0.025 / len(self.trials))
+        return self.gap(self.predicted(name), self.baseline).is_real(z)
+
+    def best(self) -> str:
+        return max(self.trials, key=lambda name: self.merit(self.predicted(name)))
+
+    def close_to_best(self) -> list[str]:
+        """The models within noise of the best: inside its interval, and not told from it row by row."""
+        best = self.predicted(self.best())
+        lowest = self.scores(best)["balanced_interval" if self.balanced else "interval"][0]
+        return [
+            name
+            for name in self.trials
+            if self.merit(self.predicted(name)) >= lowest - 1e-12 and not self.gap(best, self.predicted(name)).is_real()
+        ]
+
+    def recommend(self, complexity: Mapping[str, float]) -> str:
+        """The simplest model within noise of the best; one that beats the baseline, if any of them does."""
+        return min(self.close_to_best(), key=lambda name: (not self.beats_baseline(name), complexity[name]))

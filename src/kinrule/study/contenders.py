@@ -1,0 +1,160 @@
+"""The models that a study compares. Each is scaled, tuned and pruned on the rows that it is given, and no others."""
+
+from functools import cached_property
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinrule.learn.catalog import choose_scale, make_model
+from kinrule.study.options import Options
+from kinrule.study.rows import Rows
+from kinrule.views.figures import counted
+
+KS = (1, 2, 3, 4, 5, 7, 9, 11, 15, 19, 25)
+_MS = (2.0, 1.5, 3.0)
+_TUNING_ROWS, _TUNING_CELLS = 50_000, 10_000_000
+_RULE_ROWS, _RULE_CELLS = 50_000, 10_000_000
+_ROWS_PER_PROTOTYPE = 50
+_MOST_PROTOTYPES = 20
+
+
+class Contender(NamedTuple):
+    name: str
+    model: str
+    """Its name in the catalog."""
+    title: str
+    family: str
+    """"rules", "tree", "templates" or "neighbors"."""
+
+
+class Fitted(NamedTuple):
+    contender: Contender
+    model: Any
+    settings: dict[str, Any]
+    """What the study chose for it."""
+    rows: int
+    seconds: float
+
+    @property
+    def parts(self) -> int:
+        """Its rules, leaves, templates or rows."""
+        if self.contender.family == "rules":
+            return len(self.model.rules())
+        if self.contender.family == "tree":
+            return int(self.model.get_n_leaves())
+        if self.contender.family == "templates":
+            return len(self.model.classes_) * int(self.settings.get("n_prototypes", 1))
+        return self.rows
+
+    @property
+    def complexity(self) -> int:
+        """How much there is to read: conditions, branches, or stored values."""
+        if self.contender.family == "rules":
+            return int(self.model.rules().n_conditions)
+        return 2 * (self.parts - 1) if self.contender.family == "tree" else self.parts * self.model.n_features_in_
+
+    @property
+    def size(self) -> str:
+        if self.contender.family == "rules":
+            return f"{counted(self.parts, 'rule')}, {counted(self.complexity, 'condition')}"
+        nouns = {"tree": ("leaf", "leaves"), "templates": ("template", ""), "neighbors": ("row", "")}
+        return counted(self.parts, *nouns[self.contender.family])
+
+    @property
+    def subject(self) -> str:
+        """The start of a sentence about what it predicts."""
+        return {
+            "rules": "One rule predicts" if self.parts == 1 else f"{self.parts:,} rules predict",
+            "tree": f"A decision tree with {self.size} predicts",
+            "templates": f"{self.parts:,} class templates predict",
+            "neighbors": "Similar images predict" if self.contender.name == "image-knn" else "Similar rows predict",
+        }[self.contender.family]
+
+
+def contenders(rows: Rows, options: Options) -> list[Contender]:
+    """Those that suit the data. Of two with equal complexity, the earlier is the simpler."""
+    several = not rows.table.schema.categorical and _prototypes_per_class(rows) > 2
+    found = [
+        Contender("rules", "rules", "Rule list", "rules"),
+        Contender("cart", "cart", "CART tree", "tree"),
+        Contender("id3", "id3", "ID3 tree", "tree"),
+        Contender("prototype", "prototype", "Nearest class mean", "templates"),
+        Contender("soft-set", "soft-set", "Soft set", "templates"),
+        several and Contender("multi-prototype", "prototype", "Several prototypes a class", "templates"),
+        Contender("knn", "knn", "Nearest neighbours", "neighbors"),
+        Contender("fuzzy-knn", "fuzzy-knn", "Fuzzy neighbours", "neighbors"),
+        Contender("image-knn", "image-knn", "Image neighbours", "neighbors")
+        if options.image_shape
+        else Contender("auto-knn", "auto-knn", "Tuned neighbours", "neighbors"),
+    ]
+    return [contender for contender in found if contender]
+
+
+def _prototypes_per_class(rows: Rows) -> int:
+    return min(_MOST_PROTOTYPES, len(rows) // len(rows.classes) // _ROWS_PER_PROTOTYPE)
+
+
+def _affordable(rows: Rows, most_rows: int, most_cells: int, seed: int) -> Rows:
+    return rows.sample(min(most_rows, max(1000, most_cells // len(rows.table.schema))), seed)
+
+
+class Fitter:
+    """Fits contenders on one set of rows, sharing the tuning that they have in common."""
+
+    def __init__(self, rows: Rows, options: Options) -> None:
+        self._rows, self._options = rows, options
+
+    def fit(self, contender: Contender, whole: bool = False) -> Fitted:
+        """Rules are learned from a sample of a large table, unless `whole`."""
+        settings, tuning = self._settings(contender.name)
+        rows, start = self._rows, perf_counter()
+        if contender.family == "rules" and not whole:
+            rows = _affordable(rows, _RULE_ROWS, _RULE_CELLS, self._options.seed)
+        model = self._model(contender.model, settings).fit(rows.table, rows.y)
+        seconds = tuning + perf_counter() - start
+        if hasattr(model, "number_rows"):
+            model.number_rows(rows.origins)
+        if getattr(model, "class_weight", None):
+            settings = {**settings, "class_weight": model.class_weight}
+        return Fitted(contender, model, settings, len(rows), seconds)
+
+    def _model(self, name: str, settings: dict[str, Any]) -> Any:
+        options, model = self._options, make_model(name, settings)
+        shared = {"random_state": options.seed, "n_jobs": options.n_jobs, "class_weight": options.class_weight}
+        return model.set_params(**{key: value for key, value in shared.items() if key in model.get_params(False)})
+
+    def _settings(self, name: str) -> tuple[dict[str, Any], float]:
+        """A contender's settings, and the seconds that it took to choose them."""
+        if name in ("knn", "fuzzy-knn"):
+            chosen, seconds = self._neighbors
+            return chosen[name], seconds
+        if name in ("prototype", "multi-prototype"):
+            chosen, seconds = self._prototypes
+            return chosen[name], seconds
+        if name == "image-knn":
+            return {"image_shape": self._options.image_shape, "n_neighbors": min(3, len(self._rows))}, 0.0
+        return {"max_rules": self._options.max_rules} if name == "rules" and self._options.max_rules else {}, 0.0
+
+    @cached_property
+    def _prototypes(self) -> tuple[dict[str, dict[str, Any]], float]:
+        start, rows = perf_counter(), self._rows
+        scale = choose_scale(self._model("prototype", {}), rows.table, rows.y, self._options.seed)
+        several = {"scale": scale, "n_prototypes": max(1, _prototypes_per_class(rows))}
+        return {"prototype": {"scale": scale}, "multi-prototype": several}, perf_counter() - start
+
+    @cached_property
+    def _neighbors(self) -> tuple[dict[str, dict[str, Any]], float]:
+        """The scaling by cross-validation, then every k and m by leave-one-out from a single search."""
+        start, rows = perf_counter(), _affordable(self._rows, _TUNING_ROWS, _TUNING_CELLS, self._options.seed)
+        scale = choose_scale(self._model("knn", {}), rows.table, rows.y, self._options.seed)
+        ks = [k for k in KS if k < len(rows)]
+        tried: list[tuple[str, dict[str, Any]]] = [("knn", {"n_neighbors": k}) for k in ks]
+        tried += [("fuzzy-knn", {"n_neighbors": k, "m": m}) for k in ks[2::2] for m in _MS]
+        chosen: dict[str, dict[str, Any]] = {name: {"scale": scale, "n_neighbors": 1} for name in ("knn", "fuzzy-knn")}
+        if tried:
+            model = self._model("knn", chosen["knn"]).fit(rows.table, rows.y)
+            merits = model.leave_one_out([self._model(*variant) for variant in tried]).round(12)
+            for position in np.argsort(-merits, kind="stable")[::-1]:  # The best is written last.
+                chosen[tried[position][0]].update(tried[position][1])
+        return chosen, perf_counter() - start

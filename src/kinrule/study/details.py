@@ -1,0 +1,104 @@
+"""What the report shows beyond the summary, as plain data."""
+
+from typing import Any
+
+import numpy as np
+
+from kinrule.rules.rule_set import RuleSet
+from kinrule.rules.text import Spelling
+from kinrule.runtime import progress
+from kinrule.study import curves, portraits
+from kinrule.study.contenders import Fitted
+from kinrule.study.contest import Contest
+from kinrule.study.options import Options
+from kinrule.study.rows import Rows
+
+Data = dict[str, Any]
+
+_RULES = 60
+_RANKED_COLUMNS, _SHOWN_COLUMNS = 12, 8
+_TREE_NODES, _TREE_DEPTH = 100, 12
+
+
+def _rule_list(fitted: Fitted, held: Rows | None) -> Data:
+    """The first rules and the default, with their training figures, and held-out ones if there are such rows."""
+    rule_set: RuleSet = fitted.model.rules()
+    everyone, spelling = [*rule_set, rule_set.default_rule], Spelling()
+    checked = held and rule_set.evaluate(held.table, held.y).rules
+    return {
+        "fitted_rows": fitted.rows,
+        "held_rows": held and len(held),
+        "omitted": max(0, len(rule_set) - _RULES),
+        "rules": [
+            {
+                "number": at + 1,
+                "conditions": spelling.clauses(everyone[at].conditions),
+                "label": str(everyone[at].label),
+                "training": {
+                    "coverage": (everyone[at].support or 0) / fitted.rows,
+                    "precision": everyone[at].confidence,
+                },
+                "held_out": checked and checked[at],
+            }
+            for at in (*range(min(len(rule_set), _RULES)), len(rule_set))
+        ],
+    }
+
+
+def _rules(contest: Contest) -> Data:
+    """The final rules have seen every training row, so without test rows only a split's rules can be checked."""
+    held = contest.reported.splits[0].held
+    if contest.is_tested:
+        return {"final_rules": _rule_list(contest.final["rules"], held), "checked_rules": None}
+    checked = _rule_list(contest.validation.trials["rules"][0].fitted, held)
+    return {"final_rules": _rule_list(contest.final["rules"], None), "checked_rules": checked}
+
+
+def _outline(tree: Any) -> Data:
+    """The tree, nested, with `branches` only below the nodes that have the most rows."""
+    nodes = tree.to_dict()["nodes"]
+    shallow = [node for node in nodes if node["depth"] <= _TREE_DEPTH]
+    largest = {node["id"] for node in sorted(shallow, key=lambda node: -node["rows"])[:_TREE_NODES]}
+    shown: dict[int, Data] = {}
+    for node in nodes:  # A parent comes before its children.
+        if node["parent"] is None or (node["parent"] in shown and node["parent"] in largest):
+            shown[node["id"]] = {**node, "label": str(node["label"]), "branches": []}
+            if node["parent"] is not None:
+                shown[node["parent"]]["branches"].append(shown[node["id"]])
+    return shown[0]
+
+
+def _curves(contest: Contest, options: Options) -> list[Data]:
+    comparison = contest.validation.first_round()
+    shown = [contest.final[name].contender for name in dict.fromkeys([contest.recommended, "cart", "knn"])]
+    return [
+        curves.rule_count_curve(comparison, options),
+        curves.k_curve(comparison, options),
+        curves.training_size_curve(comparison, shown, options),
+    ]
+
+
+def report_details(contest: Contest, training: Rows, options: Options) -> Data:
+    progress.step("Measuring trade-offs")
+    drawn = _curves(contest, options)
+    progress.step("Looking at columns and mistakes")
+    names, shape, tree = training.table.schema.names, options.image_shape, contest.final["cart"].model
+    losses = None if shape else portraits.shuffling_losses(contest.validation, contest.recommended, options.seed)
+    values = tree.feature_importances_ if losses is None else losses
+    ranked = np.lexsort((-tree.feature_importances_, -values.round(12)))
+    shown = [names[at] for at in ranked[:_SHOWN_COLUMNS]]
+    return {
+        **_rules(contest),
+        "curves": drawn,
+        "tree": _outline(tree),
+        "importance": {
+            "method": "tree" if losses is None else "shuffling",
+            "columns": [
+                {"name": names[at], "value": values[at]} for at in ranked[:_RANKED_COLUMNS] if values[at] > 5e-4
+            ],
+        },
+        "importance_image": shape and portraits.as_image(np.sqrt(values), shape),
+        "shown_columns": shown,
+        "templates": portraits.templates(training, shown, shape),
+        "mistakes": portraits.mistakes(contest.reported.first_round(), contest.recommended, shown, shape),
+    }

@@ -1,0 +1,181 @@
+"""From a file, database or data frame to the rows that a study uses."""
+
+import hashlib
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kinrule.errors import KinruleError, listing
+from kinrule.io import opening
+from kinrule.io.dataset import Dataset, DatasetReader, Expected, Origin, open_dataset
+from kinrule.io.matching import find_columns, match_names
+from kinrule.io.options import ReadOptions
+from kinrule.study import audit
+from kinrule.study.evaluation import label_codes
+from kinrule.study.options import FEWEST_ROWS, Options
+from kinrule.study.rows import Rows
+from kinrule.study.sampling import affordable_rows, draw
+from kinrule.table.cells import Cells, as_categories, read_cells
+from kinrule.table.convert import conform_table, learn_table
+from kinrule.table.labels import learn_labels
+from kinrule.table.schema import array_schema
+from kinrule.table.sources import open_source
+
+_BESIDE = "y"
+"""The name of labels that are given beside their table."""
+
+
+class Material(NamedTuple):
+    """Rows ready for a study, and where they came from."""
+
+    rows: Rows
+    total: int
+    """More than `rows` if they are a sample."""
+    unlabelled: int
+    name: str | None
+    origin: Origin
+    digests: dict[str, str]
+    excluded: dict[str, str]
+    image_shape: tuple[int, ...] | None
+
+
+class _Read(NamedTuple):
+    X: pa.Table
+    y: Any
+    origins: np.ndarray
+    units: np.ndarray
+    total: int
+    unlabelled: int
+
+
+def _as_arrow(cells: Cells) -> pa.Array:
+    column, values = cells
+    if column.is_category:
+        return pa.array(column.categories, None if column.categories else pa.string()).take(
+            pa.array(values, mask=values < 0)
+        )
+    array = pa.array(np.round(values * 1e6) if column.kind == "datetime" else values, from_pandas=True)
+    if column.kind == "datetime":
+        return array.cast(pa.int64()).cast(pa.timestamp("us"))
+    return array.cast(pa.int32()).cast(pa.date32()) if column.kind == "date" else array
+
+
+def _readable(given: Any, target: Any, drop: Collection[str]) -> tuple[Any, str | None]:
+    """A path as it is, or any table in memory as an Arrow table; and the name of its target."""
+    named = target is None or isinstance(target, str)
+    if isinstance(given, str | os.PathLike):
+        if not named:
+            raise KinruleError("The target of a file is one of its columns. Give that column's name.")
+        return given, target
+    source = open_source(given)
+    names = source.names or array_schema(source.shape[1], "float64").names
+    columns = {
+        name: pa.nulls(source.shape[0]) if name in drop else _as_arrow(source.cells(at, name))
+        for at, name in enumerate(names)
+    }
+    if not named:
+        if np.shape(target) != source.shape[:1]:
+            raise KinruleError(f"target must be a column's name, or a label for each of the {source.shape[0]:,} rows.")
+        labels, target = target, _BESIDE + "_" * max(map(len, names)) * (_BESIDE in names)
+        columns[target] = _as_arrow(
+            read_cells(target, np.asarray(labels, None if hasattr(labels, "dtype") else object))
+        )
+    return pa.table(columns), target
+
+
+def _read(reader: DatasetReader, options: Options, labels_as: Any = None) -> _Read:
+    """All the labelled rows if they are few enough, else a sample that is drawn while streaming."""
+    size = options.sample or affordable_rows(len(reader.names))
+
+    unlabelled = []
+
+    def packed(batch: Dataset) -> pa.Table:
+        unlabelled.append(batch.unlabelled)
+        group = next(iter(batch.kept.values()), pa.nulls(len(batch.rows)))
+        extras = [batch.y.cast(labels_as or batch.y.type), pa.array(batch.rows), group]
+        return pa.Table.from_arrays([*extras, *batch.X.columns], ["", "", "", *batch.X.column_names])
+
+    is_small = reader.estimated_rows is not None and reader.estimated_rows <= size
+    if is_small and len((whole := reader.read()).rows) <= size:
+        table, total = packed(whole), len(whole.rows)
+    else:
+        table, total = draw(map(packed, [whole] if is_small else reader.batches()), size, options.seed)
+    y, origins, group = table.columns[:3]
+    column, codes = as_categories(read_cells("group", group))
+    units = np.where(codes >= 0, codes, len(column.categories) + np.arange(len(codes)))  # Missing: a unit each.
+    return _Read(table.select(range(3, table.num_columns)), y, origins.to_numpy(), units, total, sum(unlabelled))
+
+
+def _labels(y: Any, target: str) -> tuple[np.ndarray, np.ndarray]:
+    column, codes = as_categories(read_cells(target, y))
+    audit.check_target(target, column.categories, np.bincount(codes))
+    if any(isinstance(value, float) for value in column.categories):  # Estimators take fractions only as text.
+        y = np.array([str(value) for value in column.categories], object)[codes]
+    return learn_labels(y)
+
+
+def _digests(rows: Rows, given: Any, is_whole: bool) -> dict[str, str]:
+    digest = hashlib.sha256(repr((rows.table.schema.columns, rows.names)).encode())
+    for array in (rows.table.numbers, rows.table.codes, rows.labels):
+        digest.update(array.data if array.size else b"")
+    digests = {"rows": digest.hexdigest()}
+    if is_whole and isinstance(given, str | os.PathLike) and Path(given).is_file():
+        with Path(given).open("rb") as file:
+            digests["file"] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
+
+
+def training_material(given: Any, target: Any, reading: ReadOptions, options: Options) -> Material:
+    """Read and audit the training rows."""
+    source, target = _readable(given, target, {*options.drop} - {options.group})
+    groups: Sequence[str] = [] if options.group is None else [options.group]
+    with open_dataset(source, reading, target, options.drop, keep=groups) as reader:
+        read = _read(reader, options)
+    dropped, kept, groups = (find_columns(names, reader.names) for names in (options.drop, options.keep, groups))
+    if reader.target in (*groups, *dropped):
+        raise KinruleError(f"{reader.target!r} is the target, so it cannot be dropped or be the group. See --target.")
+    classes, labels = _labels(read.y, reader.target)
+    if (units := len(np.unique(read.units))) < (2 if groups else FEWEST_ROWS) or len(labels) < FEWEST_ROWS:
+        raise KinruleError(
+            f"{len(labels):,} labelled rows{f' in {units:,} group(s)' * bool(groups)} are too few to learn from some "
+            f"and score on others. Give at least {FEWEST_ROWS} rows{' and 2 groups' * bool(groups)}."
+        )
+
+    table = learn_table(read.X, n_jobs=options.n_jobs).compacted()
+    found = audit.exclusions(table) | {name: "group" for name in groups if name not in dropped}
+    excluded = {name: reason for name, reason in found.items() if name not in kept}
+    pixels = [name for name in table.schema.names if excluded.get(name) in (None, "constant")]
+    image_shape = options.image_shape or reader.image_shape or audit.square_images(table.select(pixels))
+    if image_shape:
+        audit.check_images(table.schema.select(pixels), image_shape)
+    if image_shape or not (isinstance(given, str | os.PathLike) or open_source(given).names):
+        # Images need every pixel, and an array's model is simplest to use at the array's own width.
+        excluded = {name: reason for name, reason in excluded.items() if reason != "constant"}
+    if not (used := [name for name in table.schema.names if name not in excluded]):
+        reasons = listing([f"{name}: {reason}" for name, reason in excluded.items()])
+        raise KinruleError(f"No column is left to learn from ({reasons}). Use --keep for one that should count.")
+
+    rows = Rows(table.select(used), classes, labels, read.origins, read.units)
+    digests = _digests(rows, given, read.total == len(rows))
+    excluded |= dict.fromkeys(dropped, "dropped")
+    name = Path(reader.name).name if isinstance(given, str | os.PathLike) else None
+    return Material(rows, read.total, read.unlabelled, name, reader.origin, digests, excluded, image_shape)
+
+
+def test_material(given: Any, training: Material, reading: ReadOptions, options: Options) -> Material:
+    """The test rows, with the training rows' columns and classes, and after those any class that training lacks."""
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    source, target = _readable(*(given if is_pair else (given, None)), training.excluded.keys() - {options.group})
+    schema, classes = training.rows.table.schema, training.rows.classes
+    with opening.open_source(source, reading, training.origin.columns) as opened:
+        groups = match_names([] if options.group is None else [options.group], opened.names).values()
+        reader = DatasetReader(opened, reading, target, like=Expected(schema, classes, training.origin), keep=[*groups])
+        read = _read(reader, options, labels_as=pa.string())
+    labels, classes = label_codes(read.y, classes, len(read.y))
+    rows = Rows(conform_table(read.X, schema, n_jobs=options.n_jobs), classes, labels, read.origins, read.units)
+    digests = _digests(rows, given, read.total == len(rows))
+    return training._replace(rows=rows, total=read.total, digests=digests)

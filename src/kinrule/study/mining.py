@@ -1,0 +1,143 @@
+"""`mine`: from a raw table to a chosen model, an honest score, rules and a report."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from sklearn.datasets import load_digits
+
+from kinrule.errors import KinruleError
+from kinrule.io.model_file import save
+from kinrule.io.options import ReadOptions
+from kinrule.rules.rule_set import RuleSet
+from kinrule.rules.sql_check import sqlite_predictions
+from kinrule.runtime import progress
+from kinrule.study.contest import Contest, run_contest
+from kinrule.study.details import report_details
+from kinrule.study.folder import json_text, write_folder
+from kinrule.study.intake import Material, test_material, training_material
+from kinrule.study.options import Options
+from kinrule.study.summary import summarize
+from kinrule.study.verdict import verdict
+from kinrule.views.result import Result
+
+OUTPUTS = ("report.html", "summary.json", "model.kinrule", "rules.txt", "rules.sql")
+_SQL_ROWS, _SQL_CELLS = 20_000, 2_000_000
+
+
+def _sql_fault(rules: RuleSet, materials: Sequence[Material]) -> str | None:
+    """Why the SQL cannot be trusted, after running it in SQLite on a sample of each table."""
+    for material in materials:
+        table = material.rows.sample(min(_SQL_ROWS, _SQL_CELLS // (1 + len(rules.used_columns()))), 0).table
+        try:
+            if (sqlite_predictions(rules, table) != rules.predict(table)).any():
+                return "SQLite's answers differ from the rules'."
+        except KinruleError as error:
+            return str(error)
+    return None
+
+
+class Study(Result):
+    """What `mine` found. `to_dict()` is summary.json.
+
+    Attributes
+    ----------
+    recommended : the name of the simplest model within noise of the best.
+    model : that model, fitted on all the training rows.
+    models : every model, by name, fitted likewise.
+    rules : the rule model's `RuleSet`, whether or not it is recommended.
+    """
+
+    view = "study"
+
+    def __init__(self, contest: Contest, training: Material, test: Material | None, options: Options) -> None:
+        self.recommended = contest.recommended
+        self.models = {name: fitted.model for name, fitted in contest.final.items()}
+        self.model = self.models[self.recommended]
+        self.rules: RuleSet = self.models["rules"].rules()
+        self._origin = training.origin
+        self._summary = summarize(contest, training, test, options)
+        self._sql_fault = _sql_fault(self.rules, [material for material in (training, test) if material])
+        if self._sql_fault:
+            self._summary["warnings"].append(f"No SQL: rules.sql holds no expression. {self._sql_fault}")
+        self._summary = {"verdict": verdict(self._summary, contest.final[self.recommended].subject), **self._summary}
+        self._details = report_details(contest, training.rows, options)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._summary
+
+    def to_html(self, command: str | None = None) -> str:
+        """The report, as one page that needs no network. It names `command` as what made it."""
+        return str(self._renderer().report(self._summary, {**self._details, "command": command}))
+
+    def save(self, folder: str | os.PathLike[str], command: str | None = None) -> None:
+        """Write report.html, summary.json, model.kinrule, rules.txt and rules.sql. A failure replaces none of them."""
+        other = (
+            f"-- These are the rule model's rules. The recommended model is {self.recommended}: see model.kinrule.\n"
+        )
+        notice = "" if self.recommended == "rules" else other
+        sql = "-- No SQL could be checked: see the report's warning." if self._sql_fault else self.rules.to_sql()
+        files = {
+            "report.html": self.to_html(command),
+            "summary.json": json_text(self._summary),
+            "model.kinrule": lambda path: save(self.model, path, origin=self._origin),
+            "rules.txt": notice + self.rules.to_text(),
+            "rules.sql": notice + sql.rstrip("\n") + "\n",
+        }
+        write_folder(folder, files)
+
+
+def _bundled_digits() -> pa.Table:
+    progress.note("No data was given, so this studies scikit-learn's handwritten digits.")
+    digits = load_digits()
+    return pa.table({**dict(zip(digits.feature_names, digits.data.T.astype("uint8"))), "digit": digits.target})
+
+
+def mine(
+    table: Any = None,
+    target: Any = None,
+    *,
+    test: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    drop: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    group: str | None = None,
+    balanced: bool = False,
+    max_rules: int | None = None,
+    sample: int | None = None,
+    image_shape: Sequence[int] | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    **reading: Any,
+) -> Study:
+    """Audit a table, compare the models on rows that they did not learn from, and recommend the simplest good one.
+
+    Parameters
+    ----------
+    table : a data frame, an array, or anything that `read_table` reads. None is scikit-learn's digits.
+    target : the label column's name, "first" or "last" (the default); or the labels themselves.
+    test : another such table, or a pair (X, y). It is scored, and never chooses.
+    out : a folder for `Study.save`.
+    drop, keep : columns to leave out, and columns to use although the audit would leave them out.
+    group : a column whose rows belong together, such as a patient's visits. No split parts them.
+    balanced : weigh the classes alike, and judge by balanced accuracy.
+    max_rules : the most rules in the rule model.
+    sample : the most rows to study. By default a million, or fewer if memory is short.
+    image_shape : (height, width), if the rows are images. Square ones are recognised.
+    seed : for every split and sample.
+    n_jobs : threads; None is every core.
+    **reading : the options of `read_table`, such as `categorical` and `missing`. Its `table` is `table_name` here.
+    """
+    shape = None if image_shape is None else tuple(image_shape)
+    options = Options(drop, keep, group, balanced, max_rules, sample, shape, seed, n_jobs)
+    how = ReadOptions(table=reading.pop("table_name", None), **reading)
+    training = training_material(_bundled_digits() if table is None else table, target, how, options)
+    options = replace(options, image_shape=training.image_shape)
+    testing = None if test is None else test_material(test, training, how, options)
+    contest = run_contest(training.rows, testing and testing.rows, options)
+    study = Study(contest, training, testing, options)
+    if out is not None:
+        study.save(out)
+    return study

@@ -1,0 +1,40 @@
+"""What a user may ask of a study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kinrule.errors import KinruleError
+from kinrule.parameters import check_number
+
+FEWEST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Options:
+    """`mine` describes each."""
+
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    group: str | None = None
+    balanced: bool = False
+    max_rules: int | None = None
+    sample: int | None = None
+    image_shape: tuple[int, ...] | None = None
+    seed: int = 0
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("drop", "keep"):
+            given = getattr(self, name)
+            object.__setattr__(
+                self, name, (given,) if isinstance(given, str) else () if given is None else tuple(given)
+            )
+        check_number("max_rules", self.max_rules, 1, whole=True, also=[None])
+        check_number("sample", self.sample, FEWEST_ROWS, whole=True, also=[None])
+        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
+        if both := [name for name in self.keep if name in self.drop]:
+            raise KinruleError(f"The column {both[0]!r} is both kept and dropped. Choose one.")
+
+    @property
+    def class_weight(self) -> str | None:
+        return "balanced" if self.balanced else None

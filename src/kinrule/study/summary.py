@@ -1,0 +1,136 @@
+"""A contest as the plain data of summary.json."""
+
+from typing import Any
+
+import numpy as np
+
+from kinrule import __version__
+from kinrule.study import cautions
+from kinrule.study.black_box import boosted
+from kinrule.study.comparison import Comparison
+from kinrule.study.contest import Contest
+from kinrule.study.intake import Material
+from kinrule.study.options import Options
+from kinrule.study.rows import Rows
+from kinrule.views.figures import counted
+
+Data = dict[str, Any]
+
+
+def _minority(training: Rows, comparison: Comparison) -> int | None:
+    """The rarest training class that was scored, if the classes are uneven."""
+    scored = np.bincount(comparison.truth, minlength=len(training.classes))[: len(training.classes)] > 0
+    rarest = int(np.where(scored, training.counts, len(training) + 1).argmin())
+    return rarest if cautions.is_imbalanced(training.counts) else None
+
+
+def _scores(comparison: Comparison, predicted: np.ndarray, minority: int | None) -> Data:
+    scores = comparison.scores(predicted)
+    return {**scores, "minority_recall": None if minority is None else scores["per_class"][minority]["recall"]}
+
+
+def _models(contest: Contest, minority: int | None) -> list[Data]:
+    validation, reported, close = contest.validation, contest.reported, contest.validation.close_to_best()
+    entries = []
+    for name, fitted in contest.final.items():
+        pace = min(trial.seconds / len(trial.predicted) for trial in reported.trials[name])
+        entries.append(
+            {
+                "name": name,
+                "title": fitted.contender.title,
+                "model": fitted.contender.model,
+                "settings": {key: list(v) if isinstance(v, tuple) else v for key, v in fitted.settings.items()},
+                "size": fitted.size,
+                "complexity": fitted.complexity,
+                "fitted_rows": fitted.rows,
+                "fit_seconds": fitted.seconds,
+                "seconds_per_1000_rows": 1000 * pace,
+                "validation_score": validation.merit(validation.predicted(name)),
+                "within_noise_of_best": name in close,
+                "beats_baseline": reported.beats_baseline(name),
+                **_scores(reported, reported.predicted(name), minority),
+            }
+        )
+    return entries
+
+
+def _black_box(contest: Contest, minority: int | None, options: Options) -> Data | None:
+    comparison = contest.reported
+    if (found := boosted(comparison.splits, options)) is None:
+        return None
+    predicted, sample = found
+    gap = comparison.gap(predicted, comparison.predicted(contest.recommended))
+    return {
+        "name": "black box",
+        "title": "Black box",
+        "sample_rows": sample,
+        "gain": gap.size,
+        "gain_is_real": gap.is_real(),
+        **_scores(comparison, predicted, minority),
+    }
+
+
+def _validation(contest: Contest, options: Options) -> Data:
+    comparison = contest.validation
+    folds = len(comparison.splits) // comparison.repeats
+    if folds == 1:
+        method = f"a hold-out of {counted(len(comparison.truth), 'row')}"
+    else:
+        method = f"{folds}-fold cross-validation" + f", repeated {comparison.repeats} times" * (comparison.repeats > 1)
+    if options.group is not None:
+        method += f", with the rows of each {options.group!r} kept together"
+    use = "Scores are on the test rows. The choice was made by" if contest.is_tested else "Scores come from"
+    return {
+        "folds": folds,
+        "repeats": comparison.repeats,
+        "group": options.group,
+        "description": f"{use} {method}. Scaling, tuning and pruning never saw the scored rows.",
+    }
+
+
+def _warnings(contest: Contest, training: Material, leaks: dict[str, float], options: Options) -> list[str]:
+    reported, rows = contest.reported.first_round(), training.rows
+    repeated = np.concatenate([cautions.repeated_rows(split) for split in reported.splits])
+    right = reported.predicted(contest.recommended) == reported.truth
+    return [
+        *cautions.leak_warnings(leaks, training.origin.target),
+        *cautions.repeat_warnings(repeated, right, contest.is_tested),
+        *cautions.class_warnings(rows, reported.splits[0].held.names[len(rows.classes) :], options.balanced),
+        *cautions.unlabelled_warnings(training.unlabelled),
+    ]
+
+
+def summarize(contest: Contest, training: Material, test: Material | None, options: Options) -> Data:
+    rows, reported = training.rows, contest.reported
+    names, minority, leaks = (
+        (test or training).rows.names,
+        _minority(rows, reported),
+        cautions.leaks(rows, options.seed),
+    )
+    baseline = _scores(reported, reported.baseline, minority)
+    return {
+        "rows": len(rows),
+        "target": training.origin.target,
+        "classes": names,
+        "baseline_accuracy": baseline["accuracy"],
+        "excluded": training.excluded,
+        "warnings": _warnings(contest, training, leaks, options),
+        "recommended": contest.recommended,
+        "source": training.name,
+        "source_rows": training.total,
+        "test_rows": test and len(test.rows),
+        "source_test_rows": test and test.total,
+        "columns": len(rows.table.schema),
+        "image_shape": training.image_shape and list(training.image_shape),
+        "leaks": leaks,
+        "minority_class": None if minority is None else names[minority],
+        "judged_by": "balanced_accuracy" if options.balanced else "accuracy",
+        "validation": _validation(contest, options),
+        "seed": options.seed,
+        "version": __version__,
+        "digests": training.digests
+        | {f"test_{part}": digest for part, digest in (test.digests if test else {}).items()},
+        "models": _models(contest, minority),
+        "black_box": _black_box(contest, minority, options),
+        "baseline": {"name": "baseline", "title": "Baseline", "answer": names[reported.baseline[0]], **baseline},
+    }
