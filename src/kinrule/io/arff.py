@@ -78,8 +78,6 @@ def _attribute(line: str) -> _Attribute:
 
 
 class ArffSource(Source):
-    decimal_point = "certain"
-
     def __init__(self, content: Content, options: ReadOptions) -> None:
         self.name, self._content, self._options = content.name, content, options
         self._attributes: list[_Attribute] = []

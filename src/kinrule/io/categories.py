@@ -7,12 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError, listing
-from kinrule.io.matching import by_fold, folded
+from kinrule.io.matching import by_fold, folded, folded_label
 from kinrule.io.spellings import NA_WORDS, NUMBER_PATTERNS, matches
 from kinrule.table.cells import as_categories, read_cells
 from kinrule.table.schema import MISSING, Column, category_text
 
 _MOST_COMPARED = 2000
+_FEWEST_MEASUREMENTS = 10
 _MOST_FRACTIONAL_CLASSES = 20
 
 
@@ -72,18 +73,26 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
-def lookalikes(values: pa.ChunkedArray, fold: Callable[[str], str] = folded) -> list[str]:
-    """Distinct values of a text column that are probably one value typed in several ways."""
-    if not is_text(values.type) or len(values[: 5 * _MOST_COMPARED].unique()) > _MOST_COMPARED:
-        return []
-    groups = by_fold(values.unique().drop_null()[:_MOST_COMPARED].to_pylist(), fold)
-    return next((group for group in groups.values() if len(group) > 1), [])
-
-
-def is_numbers_as_text(values: pa.ChunkedArray) -> bool:
-    """Whether a column stored as text looks like measurements."""
-    first = values[:1000].combine_chunks().drop_null().unique() if is_text(values.type) else ()
-    return len(first) > 10 and bool(matches(first, r"^(-?(0|[1-9]\d*)(\.\d+)?)?$").all())
+def doubt(values: pa.ChunkedArray, is_label: bool) -> str | None:
+    """What suggests that a text column's categories are not the ones that the user means."""
+    if not is_text(values.type):
+        return None
+    distinct = values[: 5 * _MOST_COMPARED].unique().drop_null()
+    if not is_label and len(distinct) > _FEWEST_MEASUREMENTS:
+        if matches(distinct, r"^(-?(0|[1-9]\d*)(\.\d+)?)?$").all() and matches(distinct, r"\.").any():
+            return "is stored as text, so its numbers are categories. Convert it if they are measurements."
+        units = pc.extract_regex(distinct[:100], r"^-?[\d.,]+ ?(?P<unit>[^\d.,]{1,12})$").flatten()[0].unique()
+        if len(units) == 1 and not units.null_count:
+            return f"is read as categories, since its numbers have the unit {units[0].as_py()!r}. Remove the unit."
+    if len(distinct) > _MOST_COMPARED:
+        return None
+    groups = by_fold(values.unique().drop_null()[:_MOST_COMPARED].to_pylist(), folded_label).values()
+    if alike := next((group for group in groups if len(group) > 1), None):
+        return (
+            f"has {listing(alike, 3)}, which differ only in letter case, spacing or punctuation. "
+            "They stay separate: correct the file if they are one value."
+        )
+    return None
 
 
 def ordinary_labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:

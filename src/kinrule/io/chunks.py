@@ -1,6 +1,7 @@
 """Cutting delimited text into chunks of whole rows, so that threads can parse them apart."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from kinrule.limits import MAX_ROW_BYTES
 
@@ -42,12 +43,14 @@ def _rows_end(data: bytes, separator: bytes, padded: bool) -> int:
 
 def whole_rows(pieces: Iterator[bytes], separator: bytes, padded: bool) -> Iterator[bytes]:
     """The same bytes, cut between rows. Only the last chunk, or one past `MAX_ROW_BYTES`, may end inside a row."""
-    data = next(pieces, b"")
+    data: Any = bytearray(next(pieces, b""))
     for piece in pieces:
         end = _rows_end(data, separator, padded) or (len(data) if len(data) > MAX_ROW_BYTES else 0)
         if end:
-            yield data[:end]
-        data = data[end:] + piece
+            chunk, data = data, data[end:]
+            del chunk[end:]
+            yield chunk
+        data += piece
     yield data
 
 

@@ -1,6 +1,6 @@
 """From surveys to each column's type, and from text to values of that type."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from kinrule.io import spellings
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import Source
 from kinrule.io.spellings import DATE_FORMS, MOMENT, NA_WORDS, TRUE_WORDS
-from kinrule.io.survey import Survey
+from kinrule.io.survey import FORMS, Survey
 from kinrule.io.text import is_among, without
 
 _MOST_WORDS = 0.05
@@ -34,20 +34,27 @@ class Reading(NamedTuple):
 
 
 def decide(
-    source: Source, options: ReadOptions, surveys: Mapping[str, Survey], wanted: Mapping[str, str]
+    source: Source,
+    options: ReadOptions,
+    surveys: Mapping[str, Survey],
+    wanted: Mapping[str, str],
+    proven_elsewhere: Callable[[], set[str]],
 ) -> dict[str, Reading]:
     """Each surveyed column's reading. `wanted` has a kind for each: one of `Reading`'s, "label" or "any"."""
-    marks = [options.decimal] if options.decimal else [".", ","]
     kinds = {name: _kind(seen, wanted[name]) for name, seen in surveys.items()}
     missing = numeric_na_words(surveys, wanted)
-    allowed = {}
+    allowed, misfits = {}, {}
     for name, seen in surveys.items():
         if kinds[name] in ("number", "date"):
-            forms = marks if kinds[name] == "number" else _date_forms(options)
+            forms = _forms(kinds[name], options)
             allowed[name] = [form for form in forms if seen.allows(form)]
             if not allowed[name]:
-                raise _misfit(source, name, seen, kinds[name], forms, guessed=wanted[name] == "any")
-    proven = {forms[0] for forms in allowed.values() if len(forms) == 1}
+                misfits[name] = max(forms, key=seen.fits.__getitem__)
+    if misfits:
+        raise _misfit(source, misfits, surveys, wanted)
+    proven = proven_forms(surveys)
+    if any(len(forms) > 1 and surveys[name].example for name, forms in allowed.items()):
+        proven |= proven_elsewhere()
     return {
         name: Reading(kind, _choose(source, name, surveys[name], allowed[name], proven), frozenset(NA_WORDS))
         if name in allowed
@@ -56,7 +63,15 @@ def decide(
     }
 
 
-def _date_forms(options: ReadOptions) -> list[str]:
+def proven_forms(surveys: Mapping[str, Survey]) -> set[str]:
+    """The forms that are the only one to fit some column."""
+    allowed = ([form for form in FORMS if seen.allows(form)] for seen in surveys.values() if not seen.has_codes)
+    return {forms[0] for forms in allowed if len(forms) == 1}
+
+
+def _forms(kind: str, options: ReadOptions) -> list[str]:
+    if kind == "number":
+        return [options.decimal] if options.decimal else [".", ","]
     return [form for form in DATE_FORMS if form not in ("dmy", "mdy") or options.date_order in (None, form)]
 
 
@@ -92,8 +107,8 @@ def _choose(source: Source, name: str, seen: Survey, forms: list[str], proven: C
     if seen.example is None:
         return ""
     agreed = [form for form in forms if form in proven]
-    pointed = "." in forms and "." in seen.example.value
-    if pointed and (source.decimal_point == "certain" or (source.decimal_point == "usual" and not agreed)):
+    point = source.decimal_point(name) if "." in forms and "." in seen.example.value else "doubtful"
+    if point == "certain" or (point == "usual" and "," not in agreed):
         return "."
     if len(agreed) == 1:
         return agreed[0]
@@ -105,17 +120,22 @@ def _choose(source: Source, name: str, seen: Survey, forms: list[str], proven: C
     )
 
 
-def _misfit(source: Source, name: str, seen: Survey, kind: str, forms: list[str], guessed: bool) -> KinruleError:
-    form = max(forms, key=seen.fits.__getitem__)
-    cell = seen.misfits[form]
-    wanted = f"dates like {DATE_FORMS[form].example}" if kind == "date" else "numbers"
-    if kind == "number" and spellings.looks_measured(cell.value):
-        wanted += f" with a decimal {'point' if form == '.' else 'comma'}"
-    return KinruleError(
-        f"{source.name}, {cell.where}: column {name!r} {'holds' if guessed else 'must hold'} {wanted}, but has "
-        f"{cell.shown}. Correct the value, or make it missing with --missing {cell.shown}"
-        + (f", or read the column as categories with --categorical {name!r}." if guessed else ".")
-    )
+def _misfit(
+    source: Source, misfits: Mapping[str, str], surveys: Mapping[str, Survey], wanted: Mapping[str, str]
+) -> KinruleError:
+    """`misfits` has the likeliest form of each column that no form fits."""
+    cells = [surveys[name].misfits[form] for name, form in misfits.items()]
+    (name, form), cell = next(iter(misfits.items())), cells[0]
+    held = f"dates like {DATE_FORMS[form].example}" if form in DATE_FORMS else "numbers"
+    if form not in DATE_FORMS and spellings.looks_measured(cell.value):
+        held += f" with a decimal {'point' if form == '.' else 'comma'}"
+    remedy = f"Correct the value, or make it missing with --missing {cell.shown}"
+    if wanted[name] == "any":
+        remedy += f", or read the column as categories with --categorical {name!r}"
+    if any((other.row, other.place) == (cell.row, cell.place) for other in cells[1:]):
+        remedy += ". Other columns fail there too: if the row holds units, totals or a second header, delete it"
+    verb = "holds" if wanted[name] == "any" else "must hold"
+    return KinruleError(f"{source.name}, {cell.where}: column {name!r} {verb} {held}, but has {cell.shown}. {remedy}.")
 
 
 def remarks(readings: Mapping[str, Reading], surveys: Mapping[str, Survey], wanted: Mapping[str, str]) -> list[str]:

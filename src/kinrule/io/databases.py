@@ -93,7 +93,6 @@ class SqliteSource(_Database):
         "|| ' ' || count(CASE WHEN typeof({0}) = 'text' AND {0} GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*' "
         "THEN 1 END) || ' ' || count({0})"
     )
-    decimal_point = "certain"
 
     def __init__(self, content: Content, options: ReadOptions, resources: ExitStack) -> None:
         self.name, self._missing = content.name, (*EMPTY, *options.missing)

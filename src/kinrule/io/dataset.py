@@ -68,6 +68,7 @@ class DatasetReader:
         self.keep = list(dict.fromkeys(find_columns(keep, source.names)))
         self._matchers: dict[str, CategoryMatcher] = {}
         self._label_matcher: CategoryMatcher | None = None
+        written: list[str] = []
         target = None if target is None else named_target(source, target)
         if like is None:
             self.target = target or self._guess_target()
@@ -75,7 +76,7 @@ class DatasetReader:
             self._columns = {name: name for name in source.names if name not in left_out}
             if not self._columns:
                 raise KinruleError(f"{self.name} has no column besides the label {self.target!r}. Check --separator.")
-            wanted, written = guessed_kinds(source, reading, list(self._columns)) | {self.target: "label"}, []
+            wanted = guessed_kinds(source, reading, list(self._columns)) | {self.target: "label"}
         else:
             self._columns, found = align(source, like, target, self.keep)
             self.target = target or found or (self._guess_target() if labelled else "")
@@ -126,7 +127,9 @@ class DatasetReader:
         dataset = self._dataset(self._typed.whole(), 0)
         self._finish(len(dataset.rows), dataset.unlabelled)
         if self._like is None:
-            self._remark_on_training(dataset)
+            for name, values in zip([*self._columns, self.target], [*dataset.X.columns, dataset.y]):
+                if doubt := categories.doubt(values, is_label=name == self.target):
+                    note(self._source, f"Column {name!r} {doubt}")
         return dataset
 
     def batches(self) -> Iterator[Dataset]:
@@ -187,18 +190,6 @@ class DatasetReader:
             said += labels.remarks("Labels", True)
         for remark in said:
             note(self._source, remark)
-
-    def _remark_on_training(self, dataset: Dataset) -> None:
-        columns = [(name, dataset.X[name], folded) for name in self._columns]
-        for name, values, fold in [*columns, (self.target, dataset.y, folded_label)]:
-            if alike := categories.lookalikes(values, fold):
-                note(
-                    self._source,
-                    f"Column {name!r} has {listing(alike, 3)}, which differ only in letter case, spacing or "
-                    "punctuation. They stay separate: correct the file if they are one value.",
-                )
-            if name not in self._source.untyped and name != self.target and categories.is_numbers_as_text(values):
-                note(self._source, f"Column {name!r} is stored as text, so its numbers are categories.")
 
 
 @contextmanager

@@ -23,8 +23,8 @@ from kinrule.limits import MAX_FIELD_BYTES, MAX_ROW_BYTES
 
 T = TypeVar("T")
 
-CHUNK_BYTES = 1 << 22
-_CHUNK_BYTES_PER_COLUMN = 1 << 15  # Each column of a chunk costs some Python, so wide tables get larger chunks.
+CHUNK_BYTES = 1 << 23
+_CHUNK_COLUMNS = 128  # Each column of a chunk costs some Python, so wide tables get larger chunks.
 _SAMPLE_BYTES = 1 << 17
 _SAMPLE_ROWS = 1000
 _QUOTED = rb'"[^"]*(?:""[^"]*)*"'
@@ -50,7 +50,7 @@ def _guess_separator(sample: str) -> str:
     """The one that gives most rows the same width. Spaces count only when no other splits the rows."""
     if declared := re.match(r"sep=([^\r\n\"])[\r\n]", sample):
         return declared[1]
-    shares = {}
+    shares: dict[str, float] = {}
     for separator in (separator for separator in SEPARATORS.values() if separator in sample):
         width, share = usual_width([record.fields for record in islice(_records(sample, separator), 200)])
         if width > 1 and (separator != " " or (not shares and share > 0.7)):
@@ -72,7 +72,6 @@ class DelimitedSource(Source):
         self._fields, self.has_header = layout.names, layout.has_header
         self.names = [name for name in self._fields if name]
         self.untyped = dict.fromkeys(self.names, "any")
-        self.decimal_point = "doubtful" if self._separator == ";" else "usual"
 
         lines = sample.encode().splitlines(keepends=True)
         above = records[layout.first_row].lines_before if layout.first_row < len(records) else len(lines)
@@ -87,6 +86,9 @@ class DelimitedSource(Source):
         titled = any(filled(record.fields) for record in records[: layout.titles])
         for remark in layout.remarks(options, records[layout.titles].lines_before if titled else 0):
             note(self, remark)
+
+    def decimal_point(self, name: str) -> str:
+        return "doubtful" if self._separator == ";" else "usual"
 
     def _sample(self) -> tuple[str, bool]:
         """The first lines that `--skip` leaves, and whether they are all."""
@@ -115,7 +117,7 @@ class DelimitedSource(Source):
         return text
 
     def _chunks(self) -> Iterator[bytes]:
-        size = min(max(CHUNK_BYTES, CHUNK_BYTES * len(self.names) * _CHUNK_BYTES_PER_COLUMN >> 22), 1 << 26)
+        size = CHUNK_BYTES * min(1 + len(self.names) // _CHUNK_COLUMNS, 4)
 
         def pieces(start: int) -> Iterator[bytes]:
             for piece in self._content.utf8_pieces(size, self._options):

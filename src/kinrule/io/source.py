@@ -45,8 +45,10 @@ class Source(ABC):
     image_shape: tuple[int, ...] | None = None
     untyped: Mapping[str, str] = {}
     """The columns that come as text, each with the kind that it must have, or "any"."""
-    decimal_point: str = "usual"
-    """Whether 1.234 has a decimal point: "certain", "usual" unless other columns disagree, or "doubtful"."""
+
+    def decimal_point(self, name: str) -> str:
+        """Whether this column's 1.234 has one: "certain", "usual" unless other columns disagree, or "doubtful"."""
+        return "certain"
 
     @abstractmethod
     def map_blocks(self, work: Callable[[Block], T], names: Sequence[str]) -> Iterator[T]:

@@ -73,14 +73,13 @@ def survey(text: pa.Array, place: Place) -> tuple[Survey, pa.Array | None]:
     if kind is None and len(text) > 100 * _PROBES and _all_words(probed):
         # Words are far too many for the rest to matter. Any NA is found again when the column is converted.
         seen.filled = len(text) - text.null_count
-        seen.misfits = dict.fromkeys(FORMS, _first(text, is_among(text, [probed.drop_null()[0].as_py()]), place))
+        seen.misfits = dict.fromkeys(FORMS, _located(text, probed.drop_null()[0].as_py(), place))
         return seen, None
-    values = _plain(text, kind) if kind and probed is probe else None
+    values = _plain(text, kind) if kind and probed.null_count == probe.null_count else None
     if values is None:
-        found = is_among(text, NA_WORDS)
-        if found.true_count:
-            seen.na_words = set(text.filter(found).unique().to_pylist())
-            text = without(text, NA_WORDS)
+        written, text = text, without(text, NA_WORDS)
+        if text.null_count > written.null_count:
+            seen.na_words = set(written.filter(text.is_null()).drop_null().unique().to_pylist())
             values = _plain(text, kind) if kind else None
     seen.filled = len(text) - text.null_count
     if seen.filled and values is not None:
@@ -128,11 +127,6 @@ def _all_words(probe: pa.Array) -> bool:
     return len(values) > _PROBES // 2 and not measured
 
 
-def _first(text: pa.Array, mask: pa.Array, place: Place) -> Cell:
-    row = pc.index(mask, True).as_py()
-    return Cell(text[row].as_py(), row, place)
-
-
 def _count_plain(seen: Survey, text: pa.Array, probe: pa.Array, kind: pa.DataType, place: Place) -> None:
     row = pc.index(text.is_valid(), True).as_py() if text.null_count else 0
     first = Cell(text[row].as_py(), row, place)
@@ -147,8 +141,8 @@ def _count_plain(seen: Survey, text: pa.Array, probe: pa.Array, kind: pa.DataTyp
                 seen.misfits[","] = _located(text, misfits[0].as_py(), place)
                 seen.fits[","] = 0
                 return
-        marked = pc.match_substring(text, ".")
-        seen.example = _first(text, marked, place) if marked.true_count else None
+        if len(marked := text.filter(pc.match_substring(text, "."))):
+            seen.example = _located(text, marked[0].as_py(), place)
 
 
 def _located(text: pa.Array, value: str, place: Place) -> Cell:

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 EMPTY = ("", "?")
-NO_TEXT = pa.nulls(1, pa.string())[0]
 
 
 def text_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -24,8 +23,20 @@ def is_among(text: pa.Array, words: Collection[str]) -> pa.Array:
 
 def without(text: pa.Array, words: Collection[str]) -> pa.Array:
     """The text with null in place of these words."""
-    found = is_among(text, words) if words else None
-    return pc.if_else(found, NO_TEXT, text) if found and found.true_count else text
+    starts, data = text_bytes(text)
+    found = starts[1:] == starts[:-1] if "" in words else np.zeros(len(text), bool)
+    # Looking up every value would cost as much as parsing it, so only those that start like a word are.
+    initials = [initial for initial in {word.encode()[0] for word in words if word} if (data == initial).any()]
+    if initials:
+        first = data.take(starts[:-1], mode="clip")
+        rows = np.flatnonzero(np.logical_or.reduce([first == initial for initial in initials]))
+        found[rows] |= is_among(text.take(rows), words).to_numpy(zero_copy_only=False)
+    if not found.any():
+        return text
+    if text.null_count:
+        found |= text.is_null().to_numpy(zero_copy_only=False)
+    valid = pa.py_buffer(np.packbits(~found, bitorder="little"))
+    return pa.Array.from_buffers(pa.string(), len(text), [valid, pa.py_buffer(starts), pa.py_buffer(data)])
 
 
 def map_distinct(text: pa.Array, change: Callable[[str], str | None]) -> pa.Array:
@@ -39,13 +50,13 @@ def tidy_value(value: str) -> str:
     return unicodedata.normalize("NFC", value.strip())
 
 
-def tidied(text: pa.Array, missing: Collection[str], nulled: bool = False) -> pa.Array:
-    """`tidy_value` of each, and null for the `missing` words. `nulled` says that untrimmed, they are null already."""
+def tidied(text: pa.Array, missing: Collection[str]) -> pa.Array:
+    """`tidy_value` of each, and null for the `missing` words."""
     starts, data = text_bytes(text)
     data = data[starts[0] : starts[-1]]
     lowest = data.view(np.int8).min(initial=127)  # Negative if any is not ASCII.
     if lowest > ord(" "):
-        return text if nulled else without(text, missing)
+        return without(text, missing)
     trimmed = pc.utf8_trim_whitespace(text) if lowest < 0 else pc.ascii_trim_whitespace(text)
     if lowest < 0 and data.max() >= 0xCC:  # Text below U+0300 is composed already.
         trimmed = map_distinct(trimmed, tidy_value)

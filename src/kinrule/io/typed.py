@@ -42,6 +42,7 @@ class TypedReader:
         }
         self._marked = {name for name, kind in wanted.items() if kind == "text"}
         self._surveys: dict[str, Survey] = {}
+        self._proven: set[str] | None = None
         self._blank_rows = 0
 
     def whole(self) -> Rows:
@@ -125,7 +126,17 @@ class TypedReader:
         return self._decide()
 
     def _decide(self) -> dict[str, Reading]:
-        return column_types.decide(self._source, self._options, self._surveys, self._wanted)
+        return column_types.decide(self._source, self._options, self._surveys, self._wanted, self._proven_elsewhere)
+
+    def _proven_elsewhere(self) -> set[str]:
+        """What the start of the columns that are not read says of the file's decimal mark and order of dates."""
+        if self._proven is None:
+            others = [name for name in self._source.untyped if self._wanted.get(name, "text") in ("text", "label")]
+            blocks = self._source.map_blocks(
+                lambda block: {name: survey(block.columns[name], block.place)[0] for name in others}, others
+            )
+            self._proven = column_types.proven_forms(next(blocks, {}) if others else {})
+        return self._proven
 
     def _slimmed(self, seen: _Surveyed) -> _Surveyed:
         kept = {

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 import fastexcel
@@ -24,15 +25,14 @@ _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})
 
 
 class SheetSource(TableSource):
-    decimal_point = "certain"  # Cells that hold numbers are written out with a point.
-
     def __init__(self, content: Content, options: ReadOptions, known: Collection[str] = ()) -> None:
         self.name = content.name
         path = content.whole_file()
         try:
             self._check_extent(path)
             book = fastexcel.read_excel(path)
-            grid = self._grid(book, *self._choose(book, options.sheet))
+            self._book, (self._sheet, sheet) = book, self._choose(book, options.sheet)
+            grid = self._grid(book, self._sheet, sheet)
         except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
             cause = str(error).splitlines()[0]
             raise KinruleError(f"{self.name} is not a workbook that can be read ({cause}). Save it as xlsx.") from None
@@ -57,9 +57,19 @@ class SheetSource(TableSource):
             for position, (name, column) in enumerate(zip(layout.names, grid), 1)
             if name or column.null_count < len(column)
         }
+        self._start, self._positions = start, {name: position for position, name in enumerate(layout.names)}
         super().__init__(self.name, pa.table(named))
         self._sheet_rows, self.has_header = kept + start + 1, layout.has_header
         self.untyped = dict.fromkeys(self.names, "any")
+
+    def decimal_point(self, name: str) -> str:
+        """Certain in cells that hold numbers, but not in those that hold text."""
+        return "usual" if name not in self._positions or self._holds_text[self._positions[name]] else "certain"
+
+    @cached_property
+    def _holds_text(self) -> list[bool]:
+        sheet = self._book.load_sheet(self._sheet, header_row=None, skip_rows=self._start, schema_sample_rows=None)
+        return [column.dtype == "string" for column in sheet.available_columns()]
 
     def place(self, row: int) -> str:
         return f"row {self._sheet_rows[row]:,}"
