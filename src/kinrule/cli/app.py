@@ -1,10 +1,11 @@
 """The commands under one program, and what becomes of their errors."""
 
+import atexit
+import gc
 import io
 import os
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -68,14 +69,21 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
+def _own_the_process() -> None:
+    # Unwinding, as after Ctrl-C, removes half-written files.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Collecting during the imports and again at exit is a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake gives one message and status 2."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    if arguments is None and threading.current_thread() is threading.main_thread():
-        # Unwinding, as after Ctrl-C, removes half-written files.
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if arguments is None:
+        _own_the_process()
     console = Console(words)
     try:
         with console, progress.listening(console):

@@ -149,7 +149,7 @@ class ArffSource(Source):
             row[position] = value
         return row
 
-    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str]) -> Iterator[T]:
+    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str], threads: int = 1) -> Iterator[T]:
         lines = (item for item in self._lines() if item[0] > self._data_line)
         while numbered := list(islice(lines, rows_per_block(len(self.names)))):
             yield work(self._block(numbered, set(names)))

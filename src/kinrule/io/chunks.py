@@ -41,15 +41,20 @@ def _rows_end(data: bytes, separator: bytes, padded: bool) -> int:
     return 0
 
 
-def whole_rows(pieces: Iterator[bytes], separator: bytes, padded: bool) -> Iterator[bytes]:
-    """The same bytes, cut between rows. Only the last chunk, or one past `MAX_ROW_BYTES`, may end inside a row."""
-    data: Any = bytearray(next(pieces, b""))
+def whole_rows(pieces: Iterator[bytes], size: int, separator: bytes, padded: bool) -> Iterator[bytes]:
+    """The same bytes in chunks of about `size`, cut between rows.
+
+    Only the last chunk, or one past `MAX_ROW_BYTES`, may end inside a row.
+    """
+    data: Any = bytearray()
+    enough = size
     for piece in pieces:
-        end = _rows_end(data, separator, padded) or (len(data) if len(data) > MAX_ROW_BYTES else 0)
-        if end:
-            chunk, data = data, data[end:]
-            del chunk[end:]
-            yield chunk
+        if len(data) >= enough:
+            if end := _rows_end(data, separator, padded) or (len(data) if len(data) > MAX_ROW_BYTES else 0):
+                chunk, data = data, data[end:]
+                del chunk[end:]
+                yield chunk
+            enough = len(data) + size
         data += piece
     yield data
 

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 CHUNK_BYTES = 1 << 23
 _CHUNK_COLUMNS = 128  # Each column of a chunk costs some Python, so wide tables get larger chunks.
+_PIECE_BYTES = 1 << 18  # Small enough for the allocator to reuse, where a large one is fresh pages each time.
 _SAMPLE_BYTES = 1 << 17
 _SAMPLE_ROWS = 1000
 _QUOTED = rb'"[^"]*(?:""[^"]*)*"'
@@ -120,19 +121,19 @@ class DelimitedSource(Source):
         size = CHUNK_BYTES * min(1 + len(self.names) // _CHUNK_COLUMNS, 4)
 
         def pieces(start: int) -> Iterator[bytes]:
-            for piece in self._content.utf8_pieces(size, self._options):
+            for piece in self._content.utf8_pieces(min(size, _PIECE_BYTES), self._options):
                 yield piece[start:]
                 start = max(start - len(piece), 0)
 
-        return whole_rows(pieces(self._start), self._separator.encode(), self._padded)
+        return whole_rows(pieces(self._start), size, self._separator.encode(), self._padded)
 
-    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str]) -> Iterator[T]:
+    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str], threads: int = 1) -> Iterator[T]:
         def marked() -> Iterator[tuple[int, bytes, bool]]:
             chunks = self._chunks()
             for index, (chunk, following) in enumerate(pairwise(item for part in (chunks, [None]) for item in part)):
                 yield index, chunk or b"", following is None
 
-        return map_ahead(lambda item: work(self._block(*item, names)), marked())
+        return map_ahead(lambda item: work(self._block(*item, names)), marked(), threads)
 
     def _block(self, index: int, chunk: bytes, is_last: bool, names: Sequence[str]) -> Block:
         if (quote := open_quote(chunk, len(chunk), self._separator.encode(), self._padded)) >= 0:

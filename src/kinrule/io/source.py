@@ -18,7 +18,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CELLS_PER_BLOCK = 1 << 21
-_MOST_THREADS = 8  # Each holds a block in memory, and more gain little.
 
 Place = Callable[[int], str]
 """Says where a block's row is in its source, such as "line 12". It may be slow, and is only for messages."""
@@ -51,8 +50,8 @@ class Source(ABC):
         return "certain"
 
     @abstractmethod
-    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str]) -> Iterator[T]:
-        """`work` on each block of the named columns, in order, from the start."""
+    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str], threads: int = 1) -> Iterator[T]:
+        """`work` on each block of the named columns, in order, from the start, on at most so many threads."""
 
 
 class BatchSource(Source):
@@ -64,7 +63,7 @@ class BatchSource(Source):
     def place(self, row: int) -> str:
         return f"row {row + 1:,}"
 
-    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str]) -> Iterator[T]:
+    def map_blocks(self, work: Callable[[Block], T], names: Sequence[str], threads: int = 1) -> Iterator[T]:
         start = 0
         for batch in self.batches(names):
             yield work(Block(dict(zip(batch.schema.names, batch.columns)), len(batch), self._placer(start)))
@@ -111,17 +110,18 @@ def note(source: Source, message: str) -> None:
     progress.note(f"{source.name}: {message}")
 
 
-def map_ahead(work: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
+def map_ahead(work: Callable[[T], R], items: Iterator[T], threads: int) -> Iterator[R]:
     """`map(work, items)`, with threads working a few items ahead of the consumer."""
-    first = list(islice(items, 2))
+    first = list(islice(items, min(threads, 2)))
+    items = chain(first, items)
     if len(first) < 2:
-        yield from map(work, first)
+        yield from map(work, items)
         return
-    threads = min(thread_count(), _MOST_THREADS)
+    threads = min(thread_count(), threads)
     pool = ThreadPoolExecutor(threads)
     running: deque[Future[R]] = deque()
     try:
-        for item in chain(first, items):
+        for item in items:
             running.append(pool.submit(work, item))
             if len(running) > threads + 1:
                 yield running.popleft().result()

@@ -13,6 +13,9 @@ from kinrule.io.source import Block, Source, note
 from kinrule.io.survey import Survey, narrowed, survey, survey_labels
 from kinrule.runtime import progress
 
+_STREAM_THREADS = 3  # Each holds a block in memory, and these keep a consumer busy.
+_WHOLE_THREADS = 12
+
 
 class Rows(NamedTuple):
     """Typed columns, and others as the source has them."""
@@ -42,11 +45,13 @@ class TypedReader:
         }
         self._marked = {name for name, kind in wanted.items() if kind == "text"}
         self._surveys: dict[str, Survey] = {}
+        self._threads = _STREAM_THREADS
         self._proven: set[str] | None = None
         self._blank_rows = 0
 
     def whole(self) -> Rows:
         """All rows. The text of plain numbers is let go at once, and read again only if it turns out to be needed."""
+        self._threads = _WHOLE_THREADS
         blocks = [self._slimmed(seen) for seen in self._scan()]
         readings = self._decide()
         parts = [self._convert(seen, readings) for seen in blocks]
@@ -106,7 +111,7 @@ class TypedReader:
     def _pass(self) -> Iterator[_Surveyed]:
         source, done = self._source, 0
         needed = list(dict.fromkeys(self._names + self._written)) or source.names[:1]
-        for seen in source.map_blocks(self._survey_block, needed):
+        for seen in source.map_blocks(self._survey_block, needed, self._threads):
             yield seen
             done += seen.block.length
             progress.step(f"Reading {source.name}", done, source.estimated_rows)
