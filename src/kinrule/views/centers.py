@@ -2,20 +2,15 @@
 
 from typing import Any
 
-from kinrule.views.figures import columns, counted, percent, printable
+from kinrule.views.figures import columns, counted, each_row, figure, percent, printable
 
-_ROWS_SHOWN = 20
 _CLASSES_SHOWN = 5
-
-
-def _figure(value: Any) -> str:
-    return "-" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _column(column: dict[str, Any]) -> list[str]:
     typical = [column["winner"], column["runner_up"]]
-    shown = [percent(share, 0) for share in typical] if column["is_category"] else map(_figure, typical)
-    return [column["name"], _figure(column["value"]), *shown, f"{column['lead']:+.4g}"]
+    shown = [percent(share, 0) for share in typical] if column["is_category"] else map(figure, typical)
+    return [column["name"], figure(column["value"]), *shown, f"{column['lead']:+.4g}"]
 
 
 def _row(data: dict[str, Any], row: dict[str, Any]) -> str:
@@ -26,7 +21,7 @@ def _row(data: dict[str, Any], row: dict[str, Any]) -> str:
         f"Predicted {printable(winner)}: the best match is {noun} {row[noun]}, "
         f"which stands for {counted(row['support'], 'training row')}.",
         columns(
-            ["class", measure, "probability"], [[c, _figure(matches[c]), percent(probabilities[c])] for c in ranked]
+            ["class", measure, "probability"], [[c, figure(matches[c]), percent(probabilities[c])] for c in ranked]
         ),
     ]
     if row["runner_up"] is not None:
@@ -40,8 +35,4 @@ def _row(data: dict[str, Any], row: dict[str, Any]) -> str:
 
 
 def text(data: dict[str, Any]) -> str:
-    rows = data["rows"]
-    if len(rows) == 1:
-        return _row(data, rows[0])
-    parts = [f"Row {number}. {_row(data, row)}" for number, row in enumerate(rows[:_ROWS_SHOWN], 1)]
-    return "\n\n".join(parts + [f"... and {counted(len(rows) - _ROWS_SHOWN, 'more row')}."] * (len(rows) > _ROWS_SHOWN))
+    return each_row(data["rows"], lambda row: _row(data, row))
