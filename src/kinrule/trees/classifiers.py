@@ -113,7 +113,10 @@ class TreeClassifier(TableClassifier):
     def _finish(self, tree: Tree, trials: list[tuple[Tree, np.ndarray]]) -> Self:
         """Prune a tree that grew on all the rows."""
         if self.pruning == "error_based":
-            return self._adopt(pruning.error_based(tree, self.confidence))
+            automatic = pruning.automatic_confidence(tree.weight[0], self._settings(1).multiway)
+            return self._adopt(
+                pruning.error_based(tree, automatic if self.confidence == "auto" else float(self.confidence))
+            )
         return self._adopt(pruning.cost_complexity(tree, trials) if trials else tree)
 
     def _adopt(self, tree: Tree) -> Self:

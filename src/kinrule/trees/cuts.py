@@ -24,8 +24,8 @@ def best_cut(cells: Cells, node: Node, left: np.ndarray, first: int, bar: float)
         while rows < node.min_leaf:
             last -= 1
             rows += amount(cells.sizes, entries[last] & ITEM)
-    if node.gini and len(node.totals) == 2:
-        return _two_class_gini(cells, node, first, last, bar)
+    if len(node.totals) == 2:
+        return _two_classes(cells, node, first, last, bar)
     for label in range(len(node.totals)):
         left[label] = 0.0
     if node.gini:
@@ -40,9 +40,11 @@ def _is_cut(entries: np.ndarray, at: int, first: int) -> bool:
 
 
 @inlined
-def _two_class_gini(cells: Cells, node: Node, first: int, last: int, bar: float) -> tuple[float, int]:
-    entries, total, second = cells.entries, node.weight, node.totals[1]
-    gain, cut, below, second_below, scaled_bar = 0.0, 0, 0.0, 0.0, bar * total / 2
+def _two_classes(cells: Cells, node: Node, first: int, last: int, bar: float) -> tuple[float, int]:
+    """The Gini gain is a multiple of the chi-squared statistic, and the gain in entropy is never above it."""
+    entries, terms, total, second = cells.entries, node.terms, node.weight, node.totals[1]
+    scale = total / 2 if node.gini else node.totals[0] * second / total
+    gain, cut, below, second_below, scaled_bar = 0.0, 0, 0.0, 0.0, bar * scale
     for at in range(last):
         item = entries[at] & ITEM
         weight = amount(cells.weights, item)
@@ -50,9 +52,20 @@ def _two_class_gini(cells: Cells, node: Node, first: int, last: int, bar: float)
         second_below += weight * cells.labels[item]
         excess, product = second_below * total - below * second, below * (total - below)
         if (excess * excess > scaled_bar * product) & _is_cut(entries, at, first):
-            gain, cut = 2 * excess * excess / (product * total), at + 1
-            scaled_bar = (gain + node.margin) * total / 2
+            if node.gini:
+                trial = excess * excess / (product * scale)
+            else:
+                left = _entropy_purity(second_below, below, terms)
+                trial = left + _entropy_purity(second - second_below, total - below, terms) - node.purity
+            if trial > bar:
+                gain, cut, bar = trial, at + 1, trial + node.margin
+                scaled_bar = bar * scale
     return gain, cut
+
+
+@inlined
+def _entropy_purity(part: float, weight: float, terms: np.ndarray) -> float:
+    return x_ln_x(part, terms) + x_ln_x(weight - part, terms) - x_ln_x(weight, terms)
 
 
 @inlined

@@ -127,15 +127,16 @@ def _shuffle(order: np.ndarray, state: int) -> None:
 def _search(
     data: Training, start: int, depth: int, node: Node, columns: np.ndarray, ratio: bool, room: Room, splits: np.ndarray
 ) -> int:
-    """Fill `splits` for these columns, and count the last one's entries. A column must beat those before it."""
+    """Fill `splits` for these columns, and count the last one's entries."""
     tally, histograms, rows = room.tally, room.histograms, data.rows[start : start + node.rows]
     shift, batch, taken, bar, count = 0, 0, 0, -node.weight, 0
+    enough = np.inf if ratio else node.impurity  # No later column can beat a split into pure parts.
     while 1 << shift < len(node.totals):
         shift += 1
     for at in range(len(columns)):
         column, split = data.columns[columns[at]], splits[columns[at]]
         split["branches"] = 0
-        if bar >= node.impurity and taken == batch:
+        if bar >= enough and taken == batch:
             continue
         if column["levels"]:
             if taken == batch:
@@ -148,9 +149,9 @@ def _search(
             cells = Cells(entries, tally.labels, tally.weights, tally.weights[:0])
         if cells.entries[0] ^ cells.entries[-1] <= ITEM:
             room.constant_from[columns[at]] = depth
-        elif bar < node.impurity:
+        elif bar < enough:
             split_column(cells, data.kinds[columns[at]], column["missing"], node, room.groups, bar, ratio, split)
-            bar = split["gain"] + node.margin if split["branches"] and not ratio else bar
+            bar = split["gain"] + node.margin if split["branches"] and split["gain"] > bar else bar
     return count
 
 

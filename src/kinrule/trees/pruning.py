@@ -53,9 +53,13 @@ def held_out_errors(tree: Tree, leaves: np.ndarray, labels: np.ndarray, weights:
     return reached - right
 
 
-def automatic_confidence(rows: float) -> float:
-    """C4.5's 0.25 for small tables, and less for large ones, which it prunes too little."""
-    return float(np.interp(math.log10(max(rows, 1)), [2, 4], [0.25, 0.05]))
+def automatic_confidence(rows: float, multiway: bool) -> float:
+    """C4.5's 0.25 for tiny tables, and less for larger ones, which it prunes too little.
+
+    The levels come from cross-validation on public tables. A multiway split already pays for each of its many leaves.
+    """
+    levels = [0.25, 0.15, 0.05, 0.015] if multiway else [0.25, 0.05, 0.012, 0.003]
+    return math.exp(np.interp(math.log(rows), np.log([30, 300, 3000, 30_000]), np.log(levels)))
 
 
 def pessimistic_errors(weight: np.ndarray, errors: np.ndarray, confidence: float) -> np.ndarray:
@@ -68,9 +72,9 @@ def pessimistic_errors(weight: np.ndarray, errors: np.ndarray, confidence: float
     return without + np.minimum(errors, 1) * (with_errors - without)
 
 
-def error_based(tree: Tree, confidence: float | str) -> Tree:
-    level = automatic_confidence(tree.weight[0]) if isinstance(confidence, str) else confidence
-    return cheapest_subtree(tree, pessimistic_errors(tree.weight, tree.errors, level), _C45_SLACK)
+def error_based(tree: Tree, confidence: float) -> Tree:
+    """C4.5's pruning, without its grafting of a branch in place of its parent."""
+    return cheapest_subtree(tree, pessimistic_errors(tree.weight, tree.errors, confidence), _C45_SLACK)
 
 
 def _saved(tree: Tree, costs: np.ndarray) -> np.ndarray:

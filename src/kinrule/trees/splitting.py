@@ -21,7 +21,7 @@ SPLIT = np.dtype(
 )
 """`branches` is 0 when there is no split. `missing` is the branch of missing values, or -1 if the node has none. A
 threshold lies between the tags `below` and `above`. `penalty` and `spread` (split information) serve the
-gain ratio."""
+gain ratio, which goes with a branch per category."""
 
 THRESHOLD, SUBSETS, BRANCHES = range(3)
 _MANY_BRANCHES = 10
@@ -31,13 +31,33 @@ _MANY_BRANCHES = 10
 def split_column(
     cells: Cells, kind: int, missing_tag: int, node: Node, room: Groups, bar: float, ratio: bool, split: Any
 ) -> None:
-    """Fill `split` if this column has one that gains more than `bar`. Any but a threshold is left in `room.groups`."""
-    if kind == THRESHOLD:
-        _threshold(cells, missing_tag, node, room, bar, split)
-        if ratio and split["branches"]:
-            _weigh_threshold(cells, missing_tag, node, split)
-    else:
+    """Fill `split` if this column has one that gains more than `bar`, or that the gain ratio may choose.
+
+    Any split but a threshold is left in `room.groups`.
+    """
+    split["penalty"] = _threshold_penalty(cells.entries, missing_tag) if ratio and kind == THRESHOLD else 0.0
+    bar = min(bar, split["penalty"] - 2 * node.margin) if ratio else bar
+    if kind != THRESHOLD:
         _by_groups(cells, kind, missing_tag, node, room, bar, split)
+        return
+    _threshold(cells, missing_tag, node, room, bar, split)
+    if ratio and split["branches"]:
+        left, passed = 0.0, False
+        for entry in cells.entries:
+            passed |= entry >> 32 == split["above"]
+            goes_left = (not passed) | ((entry >> 32 == missing_tag) & (split["missing"] == 0))
+            left += amount(cells.weights, entry & ITEM) * goes_left
+        terms = node.terms
+        split["spread"] = x_ln_x(node.weight, terms) - x_ln_x(left, terms) - x_ln_x(node.weight - left, terms)
+
+
+@inlined
+def _threshold_penalty(entries: np.ndarray, missing_tag: int) -> float:
+    """C4.5's charge for having a choice of thresholds."""
+    thresholds = 0
+    for at in range(len(entries) - 1):
+        thresholds += entries[at] ^ entries[at + 1] > ITEM
+    return math.log(max(thresholds - (entries[-1] >> 32 == missing_tag), 1))
 
 
 @inlined
@@ -62,21 +82,6 @@ def _threshold(cells: Cells, missing_tag: int, node: Node, room: Groups, bar: fl
 
 
 @inlined
-def _weigh_threshold(cells: Cells, missing_tag: int, node: Node, split: Any) -> None:
-    """The split information, and C4.5's charge for having had a choice of thresholds."""
-    values, previous, left, passed = 0, -1, 0.0, False
-    for entry in cells.entries:
-        tag = entry >> 32
-        values += (tag != previous) & (tag != missing_tag)
-        previous, passed = tag, passed | (tag == split["above"])
-        left += amount(cells.weights, entry & ITEM) * ((not passed) | ((tag == missing_tag) & (split["missing"] == 0)))
-    split["penalty"] = math.log(max(values - 1, 1))
-    split["spread"] = (
-        x_ln_x(node.weight, node.terms) - x_ln_x(left, node.terms) - x_ln_x(node.weight - left, node.terms)
-    )
-
-
-@inlined
 def _by_groups(cells: Cells, kind: int, missing_tag: int, node: Node, room: Groups, bar: float, split: Any) -> None:
     groups, count = room.groups, find_groups(cells, room.groups)
     order_suffices = len(node.totals) == 2 and node.min_leaf == 1
@@ -98,13 +103,7 @@ def _by_groups(cells: Cells, kind: int, missing_tag: int, node: Node, room: Grou
             cut -= groups[at + 1]["start"] - groups[at]["start"]
         for at in range(count - 1, -1, -1):
             groups[at]["branch"] ^= groups[0]["branch"]
-    if branches and kind == SUBSETS:
-        second = 0.0
-        for at in range(count):
-            second += groups[at]["weight"] * groups[at]["branch"]
-        terms = node.terms
-        split["spread"] = x_ln_x(node.weight, terms) - x_ln_x(second, terms) - x_ln_x(node.weight - second, terms)
-    split["gain"], split["penalty"], split["branches"] = gain, 0.0, branches
+    split["gain"], split["branches"] = gain, branches
     split["missing"] = groups[count - 1]["branch"] if cells.entries[-1] >> 32 == missing_tag else -1
 
 

@@ -27,6 +27,8 @@ def _splits(stored: Stored, schema: Schema) -> Splits:
     stored.require(((column >= 0) == inner).all(), "column")
     threshold = stored.array("threshold", np.float64, (nodes,), finite=False)
     cut, is_category = ~np.isnan(threshold), np.array([own.is_category for own in schema.columns], bool)
+    sizes = np.array([len(own.categories) + 1 if own.is_category else nodes for own in schema.columns])
+    stored.require((branches[inner] <= sizes[column[inner]]).all(), "column")
     stored.require((branches[cut] == 2).all() and not is_category[column[cut]].any(), "threshold")
     missing = stored.array("missing", np.int32, (nodes,), low=0)
     stored.require((missing < np.maximum(branches, 1)).all(), "missing")

@@ -1,37 +1,66 @@
 """Send rows down a tree."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinrule.runtime.jit import bare_kernel
+from kinrule.runtime.jit import bare_kernel, inlined, kernel_input
 from kinrule.runtime.threads import map_threads, spans
-from kinrule.table.schema import MISSING, Schema
+from kinrule.table.schema import MISSING, UNSEEN, Schema
 from kinrule.table.table import Table
 from kinrule.trees.entries import signed, unsigned
 from kinrule.trees.tree import Tree
 
-_STEP = np.dtype([("threshold", "f8"), ("slot", "u4"), ("child", "u4")])
-"""All that a threshold needs. A leaf's child is 0."""
-_REST = np.dtype([(name, "i4") for name in ("missing", "largest", "start", "stop", "is_category")])
+_STEP = np.dtype(
+    [("threshold", "f8"), *[(name, "u4") for name in ("child", "slot", "code_slot", "code_mask", "start", "quick")]]
+)
+"""A quick step adds `number > threshold` and `lookup[start + (code - UNSEEN & code_mask)]`, one of which it makes 0, so
+that there is no branch to guess. A leaf's child is 0."""
+_SLOW_STEP = np.dtype([(name, "i4") for name in ("missing", "largest", "start", "stop", "is_category")])
+_MOST_CATEGORIES_LOOKED_UP = 64
 _ROWS_TOGETHER = 128
 _ROWS_PER_CALL = 1 << 13
 _MOST_KEPT_PROBABILITIES = 1 << 21
 
 
+class Walker(NamedTuple):
+    """A tree laid out for tables with certain columns."""
+
+    steps: np.ndarray
+    lookup: np.ndarray
+    slow_steps: np.ndarray
+    """For a missing number, and for cases that are too many to look up."""
+    values: np.ndarray
+    branches: np.ndarray
+
+    def leaves(self, table: Table, threads: int = 1) -> np.ndarray:
+        """Each row's leaf."""
+        nodes = np.zeros(len(table), np.uint32)
+
+        def walk(span: slice) -> None:
+            _descend(table.numbers[span], table.codes[span], self, nodes[span], np.empty(_ROWS_TOGETHER, np.uint32))
+
+        map_threads(walk, spans(len(table), _ROWS_PER_CALL), threads)
+        return nodes.astype(np.intp)
+
+
+@inlined
+def _slow_branch(walker: Walker, node: int, number: float, code: int) -> int:
+    step = walker.slow_steps[node]
+    if code == MISSING if step["is_category"] else number != number:
+        return step["missing"]
+    value, low, size = code if step["is_category"] else number, signed(step["start"]), step["stop"] - step["start"]
+    while size > 1:
+        low += (size >> 1) * (walker.values[low + (size >> 1)] <= value)
+        size -= size >> 1
+    return walker.branches[low] if size and walker.values[low] == value else step["largest"]
+
+
 @bare_kernel
-def _descend(
-    numbers: np.ndarray,
-    codes: np.ndarray,
-    steps: np.ndarray,
-    rest: np.ndarray,
-    values: np.ndarray,
-    branches: np.ndarray,
-    nodes: np.ndarray,
-    moving: np.ndarray,
-) -> None:
-    """Rows step down together, so that the processor overlaps their loads and has no branch to guess."""
+def _descend(numbers: np.ndarray, codes: np.ndarray, walker: Walker, nodes: np.ndarray, moving: np.ndarray) -> None:
+    """Rows step down together, so that the processor overlaps their loads."""
+    steps = walker.steps
     for start in range(0, len(nodes) if steps[0]["child"] else 0, len(moving)):
         count = min(len(moving), len(nodes) - start)
         for at in range(count):
@@ -40,56 +69,52 @@ def _descend(
             still = unsigned(0)
             for at in range(count):
                 row = moving[at]
-                step, more = steps[nodes[row]], rest[nodes[row]]
-                if step["threshold"] == step["threshold"]:
-                    value = np.float64(numbers[row, step["slot"]])
-                    branch = np.int32(value > step["threshold"]) if value == value else more["missing"]
+                step = steps[nodes[row]]
+                number = np.float64(numbers[row, step["slot"]]) if numbers.shape[1] else 0.0
+                code = codes[row, step["code_slot"]] if codes.shape[1] else 0
+                if step["quick"] and number == number:
+                    branch = signed(number > step["threshold"])
+                    if codes.shape[1]:
+                        branch += walker.lookup[unsigned(step["start"] + (code - UNSEEN & step["code_mask"]))]
                 else:
-                    value = codes[row, step["slot"]] if more["is_category"] else numbers[row, step["slot"]]
-                    low, size = signed(more["start"]), more["stop"] - more["start"]
-                    while size > 1:
-                        low += (size >> 1) * (values[low + (size >> 1)] <= value)
-                        size -= size >> 1
-                    branch = branches[low] if size and values[low] == value else more["largest"]
-                    if value != value or (more["is_category"] and value == MISSING):
-                        branch = more["missing"]
+                    branch = _slow_branch(walker, nodes[row], number, code)
                 nodes[row] = node = np.uint32(step["child"] + branch)
                 moving[still] = row
                 still += unsigned(steps[node]["child"] != 0)
             count = signed(still)
 
 
-class Walker:
-    """A tree laid out for walking tables with these columns, which are some or all of those that it was fitted on."""
+def lay_out(tree: Tree, fitted: Schema, given: Schema) -> Walker:
+    """For tables with the `given` columns, which are the `fitted` ones or at least those that the tree uses."""
+    splits, cases = tree.splits, tree.cases
+    used, places = np.unique(splits.column, return_inverse=True)
+    columns = [fitted.columns[position] for position in used[1:].tolist()]  # The leaves' -1 comes first.
+    about = [(0, 0, 0), *((given.slots[own.name], own.is_category, len(own.categories)) for own in columns)]
+    slot, is_category, categories = np.array(about).T[:, places]
+    steps, slow = np.zeros(tree.node_count, _STEP), np.zeros(tree.node_count, _SLOW_STEP)
+    steps["threshold"], steps["child"] = splits.threshold, tree.first_child * (splits.branches > 0)
+    steps["slot"], steps["code_slot"] = slot * (1 - is_category), slot * is_category
+    slow["missing"], slow["largest"], slow["is_category"] = splits.missing, tree.largest, is_category
+    counts = np.bincount(cases.node, minlength=tree.node_count)
+    slow["start"], slow["stop"] = counts.cumsum() - counts, counts.cumsum()
 
-    def __init__(self, tree: Tree, fitted: Schema, given: Schema) -> None:
-        self._cases, inner = tree.cases, np.flatnonzero(tree.splits.branches)
-        used, places = np.unique(tree.splits.column[inner], return_inverse=True)
-        columns = [fitted.columns[position] for position in used.tolist()]
-        self._steps, self._rest = steps, rest = np.zeros(tree.node_count, _STEP), np.zeros(tree.node_count, _REST)
-        steps["threshold"], steps["child"][inner] = tree.splits.threshold, tree.first_child[inner]
-        steps["slot"][inner] = np.array([given.slots[column.name] for column in columns], np.int64)[places]
-        rest["is_category"][inner] = np.array([column.is_category for column in columns], bool)[places]
-        rest["missing"], rest["largest"] = tree.splits.missing, tree.largest
-        sizes = np.bincount(tree.cases.node, minlength=tree.node_count)
-        rest["stop"] = sizes.cumsum()
-        rest["start"] = rest["stop"] - sizes
-
-    def leaves(self, table: Table, threads: int = 1) -> np.ndarray:
-        """Each row's leaf."""
-        nodes, (_, values, branches) = np.zeros(len(table), np.uint32), self._cases
-
-        def walk(span: slice) -> None:
-            rows, moving = (table.numbers[span], table.codes[span]), np.empty(_ROWS_TOGETHER, np.uint32)
-            _descend(*rows, self._steps, self._rest, values, branches, nodes[span], moving)
-
-        map_threads(walk, spans(len(table), _ROWS_PER_CALL), threads)
-        return nodes.astype(np.intp)
+    looked_up = (is_category > 0) & (categories <= _MOST_CATEGORIES_LOOKED_UP)
+    sizes = looked_up * (categories - UNSEEN)
+    starts, listed = looked_up * (1 + sizes.cumsum() - sizes), looked_up[cases.node]
+    lookup = np.append(0, tree.largest.repeat(sizes)).astype(np.uint8)
+    lookup[starts[looked_up] + MISSING - UNSEEN] = splits.missing[looked_up]
+    lookup[starts[cases.node[listed]] + cases.value[listed].astype(np.int64) - UNSEEN] = cases.branch[listed]
+    steps["start"], steps["code_mask"], steps["quick"] = (
+        starts,
+        looked_up * 0xFF,
+        looked_up | ~np.isnan(splits.threshold),
+    )
+    return Walker(steps, lookup, slow, kernel_input(cases.value), kernel_input(cases.branch))
 
 
 def leaves_of(tree: Tree, table: Table, threads: int = 1) -> np.ndarray:
     """The leaf of each row of a table that has the training schema."""
-    return Walker(tree, table.schema, table.schema).leaves(table, threads)
+    return lay_out(tree, table.schema, table.schema).leaves(table, threads)
 
 
 class Predictor:
@@ -113,11 +138,11 @@ class Predictor:
 
     @cached_property
     def _all_columns(self) -> Walker:
-        return Walker(self._tree, self._schema, self._schema)
+        return lay_out(self._tree, self._schema, self._schema)
 
     @cached_property
     def _used_columns(self) -> Walker:
-        return Walker(self._tree, self._schema, self._schema.select(self.used))
+        return lay_out(self._tree, self._schema, self._schema.select(self.used))
 
     @cached_property
     def _probabilities(self) -> np.ndarray:
