@@ -34,6 +34,8 @@ def read_cells(name: str, source: Any) -> Cells:
     if isinstance(source, pa.Array | pa.ChunkedArray):
         return _from_arrow(name, source)
     if not isinstance(source.dtype, np.dtype):
+        if source.dtype == "category" and source.dtype.categories.inferred_type == "string":
+            return _categories(name, source.dtype.categories.tolist(), getattr(source, "array", source).codes)
         try:
             return _from_arrow(name, pa.array(source))
         except (pa.ArrowException, TypeError):  # Sparse columns, and categories of several types.

@@ -8,6 +8,7 @@ import numpy as np
 
 from kinrule.runtime.jit import kernel_input
 from kinrule.table.packing import as_bytes, packed, unpacked
+from kinrule.runtime.jit import kernel_input
 from kinrule.table.schema import MISSING, UNSEEN, Column, Schema, Value
 from kinrule.table.stored import State, Stored
 
@@ -16,8 +17,10 @@ NUMBER_TYPES = (np.uint8, np.float32, np.float64)
 
 
 def recoded(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
-    """`new_codes[codes]`, with `MISSING` and `UNSEEN` kept."""
-    return np.append(new_codes, (UNSEEN, MISSING)).astype(np.int32)[codes]
+    """`new_codes[codes]`, with `MISSING` and `UNSEEN` kept. If no code changes, it may be `codes` itself."""
+    if (new_codes == np.arange(len(new_codes))).all():
+        return kernel_input(codes, np.int32)
+    return np.append(new_codes, (UNSEEN, MISSING)).astype(np.int32).take(codes)
 
 
 @dataclass(frozen=True, eq=False)
