@@ -18,11 +18,11 @@ def race(contestants, repeats=5, patience=3.0):
     """
     best, spent, answers = {}, dict.fromkeys(contestants, 0.0), {}
     for _ in range(repeats):
+        gc.collect()
         for name, run in contestants.items():
-            if spent[name] < patience:
-                gc.collect()
-                time.sleep(0.03)  # Lets the last contestant's spinning threads go to sleep.
-                start = time.perf_counter()
+            time.sleep(0.03 * (spent[name] < patience))  # Lets the last contestant's spinning threads go to sleep.
+            turn_ends = time.perf_counter() + 0.03  # A quick contestant runs several times, so that caches are warm.
+            while spent[name] < patience and (start := time.perf_counter()) < turn_ends:
                 answers[name] = run()
                 seconds = time.perf_counter() - start
                 best[name], spent[name] = min(seconds, best.get(name, seconds)), spent[name] + seconds

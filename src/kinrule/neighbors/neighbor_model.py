@@ -108,14 +108,14 @@ class NeighborClassifier(TableClassifier, ABC):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the votes."""
-        queries = self._conform(X)
+        queries, copies = self._distinct(X)
         probabilities = np.empty((len(queries), len(self.classes_)))
 
         def keep(_: int, found: Found, outcome: Outcome) -> None:
             probabilities[found.queries] = outcome.probabilities
 
         self._poll(queries, [self], keep)
-        return probabilities
+        return probabilities[copies]
 
     def predict_variants(self, X: Any, variants: Sequence["NeighborClassifier"]) -> np.ndarray:
         """(variants, rows): what each variant would predict if it were fitted like this model, from a single search.
@@ -123,8 +123,8 @@ class NeighborClassifier(TableClassifier, ABC):
         A variant is a `KNNClassifier` or `FuzzyKNNClassifier`, fitted or not. Its k and its way of voting count; the
         distance is this model's.
         """
-        winners = self._winners(self._conform(X), variants)
-        return self.classes_[winners]
+        queries, copies = self._distinct(X)
+        return self.classes_[self._winners(queries, variants)[:, copies]]
 
     def leave_one_out(self, variants: Iterable["int | NeighborClassifier"]) -> np.ndarray:
         """For each k or variant, the accuracy of predicting each training row from the others, from a single search.
@@ -166,6 +166,10 @@ class NeighborClassifier(TableClassifier, ABC):
 
         self._poll(queries, [self], keep)
         return Explanation("neighbors", rows, classes=plain_labels(self.classes_), k=int(self.n_neighbors_))
+
+    def _distinct(self, X: Any) -> tuple[Table, np.ndarray | slice]:
+        queries = self._conform(X)
+        return self._memory.index.distinct(queries)
 
     def _winners(
         self, queries: Table, variants: Sequence["NeighborClassifier"], own: np.ndarray | None = None

@@ -1,10 +1,11 @@
-"""Threads that live for one call, so that forks and callers' own threads are safe."""
+"""Sharing work among threads, safely beside forks and callers' own threads."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from kinrule.errors import KinruleError
@@ -12,6 +13,7 @@ from kinrule.parameters import check_number
 
 T = TypeVar("T")
 R = TypeVar("R")
+_LINGER_SECONDS = 0.5
 
 
 @cache
@@ -38,6 +40,30 @@ def spans(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+_idle: list[SimpleQueue] = []
+"""The inboxes of waiting threads. Starting a thread takes longer than many calls' work, so each lingers a moment."""
+
+
+def _serve(inbox: SimpleQueue) -> None:
+    while True:
+        try:
+            inbox.get(timeout=_LINGER_SECONDS)()
+            _idle.append(inbox)
+        except Empty:
+            with suppress(ValueError):  # Not there: it has just been taken, and a job is coming.
+                _idle.remove(inbox)
+                return
+
+
+def _hand_over(job: Callable[[], None]) -> None:
+    try:
+        _idle.pop().put(job)
+    except IndexError:
+        inbox: SimpleQueue = SimpleQueue()
+        inbox.put(job)
+        threading.Thread(target=_serve, args=[inbox], name="kinrule", daemon=True).start()
+
+
 def map_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """`[work(item) for item in items]`, shared out as threads come free. The calling thread works too.
 
@@ -58,12 +84,17 @@ def map_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> lis
         except BaseException as failure:
             failures.append(failure)
 
-    others = [threading.Thread(target=drain, daemon=True) for _ in range(min(threads, len(items)) - 1)]
-    for thread in others:
-        thread.start()
+    def assist(gate: threading.Lock) -> None:
+        if gate.acquire(blocking=False):
+            drain()
+            gate.release()
+
+    gates = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]
+    for gate in gates:
+        _hand_over(partial(assist, gate))
     drain()
-    for thread in others:
-        thread.join()
+    for gate in gates:
+        gate.acquire()  # Waits for a thread that has begun, and shuts out one that has not.
     if failures:
         raise failures[0]
     return results
@@ -94,3 +125,14 @@ def serial_blas() -> Iterator[None]:
         with _blas_lock:
             if (limit := _blas_limits.pop()) is not None:
                 limit.restore_original_limits()
+
+
+def _after_fork() -> None:
+    """A child has only the thread that forked."""
+    global _blas_lock
+    _idle.clear()
+    _blas_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

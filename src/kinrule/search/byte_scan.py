@@ -6,15 +6,15 @@ import numpy as np
 
 from kinrule.runtime.jit import inlined, kernel
 from kinrule.runtime.threads import map_threads, spans
-from kinrule.search.candidates import Bound, Candidates, Request, offer
+from kinrule.search.candidates import Bound, Candidates, Request, follow_kth, offer
 from kinrule.search.distance import Points
 from kinrule.search.duplicates import spread_rows
 from kinrule.search.engine import Proposal, aligned_empty
 from kinrule.search.metric import LARGEST, SQUARES, SUM
 from kinrule.search.sketch import Sketched, Sketcher
 from kinrule.search.space import Space
-from kinrule.search.tile import QUERIES, ROWS, SHAPE, SHIFT, passing_rows, tile
-from kinrule.search.vectors import lowest_bit
+from kinrule.search.tile import QUERIES, ROWS, SHAPE, SHIFT, kept_tile, passing_rows, tile
+from kinrule.search.vectors import count_bits, lowest_bit
 
 _NO_ROW = -(2**30)
 """The closeness of padding, below that of any point."""
@@ -31,10 +31,76 @@ class _Panels(NamedTuple):
     """Twice the point's number, plus the odd unit that halving its own term lost."""
 
 
+class _Opening(NamedTuple):
+    kept: np.ndarray
+    """(panels, QUERIES, ROWS): every closeness."""
+    maxima: np.ndarray
+    passing: np.ndarray
+
+
 @inlined
 def _floor(own: float, limit: float) -> np.int32:
     """The least closeness that may score within the limit."""
     return np.int32(-_NO_ROW if limit < 0 else max(np.ceil((own - limit) / 2), _NO_ROW + 1.0))
+
+
+@inlined
+def _offer_rows(found: Candidates, q: int, own: float, tags: np.ndarray, closeness: np.ndarray, rows: int) -> None:
+    """Offer the rows of a panel whose bits are set."""
+    while rows:
+        lane = np.uint64(lowest_bit(rows))
+        rows &= rows - 1
+        tag = np.int64(tags[lane])
+        score = own + ((tag & 1) - 2 * np.int64(closeness[lane]))
+        if score <= found.limits[q]:
+            offer(found, q, score, tag >> 1)
+
+
+@inlined
+def _level_reached(maxima: np.ndarray, line: int, k: int) -> int:
+    """A closeness that k or a few more of a query's maxima reach, by bisection."""
+    low, high, reaching = np.int32(-_NO_ROW), np.int32(_NO_ROW), len(maxima) * ROWS
+    for s in range(len(maxima)):
+        for lane in range(ROWS):
+            low, high = min(low, maxima[s, line, lane]), max(high, maxima[s, line, lane])
+    while low < high and reaching > k + k // 8:
+        middle, count = np.int32(high - (high - low) // 4 if reaching > 4 * k else (low + high + 1) >> 1), 0
+        for s in range(len(maxima)):
+            count += count_bits(passing_rows(maxima[s, line], middle))
+        enough = count >= k
+        low, high = middle if enough else low, high if enough else np.int32(middle - 1)
+        reaching = count if enough else reaching
+    return low
+
+
+@kernel
+def _open(norm: int, panels: _Panels, words: np.ndarray, own: np.ndarray, found: Candidates, scratch: _Opening) -> None:
+    """Scan the first panels, where a running limit would let most points in: score them all, and only then set it.
+
+    Each maximum is the closeness of a different point, so a level that k of them reach bounds the k-th score.
+    """
+    kept, maxima, passing = scratch
+    k = found.best.shape[1]
+    for group in range(0, len(own), QUERIES):
+        for s in range(len(maxima)):
+            for line in range(QUERIES):
+                for lane in range(ROWS):
+                    maxima[s, line, lane] = _NO_ROW
+            for p in range(np.uint64(s * len(kept) // len(maxima)), np.uint64((s + 1) * len(kept) // len(maxima))):
+                kept_tile(norm, panels.words[p], panels.starts[p], words[group:], maxima[s], kept[p])
+        for line in range(min(QUERIES, len(found.best) - group)):
+            q = np.uint64(group + line)
+            bound = own[q] + 1 - 2 * _level_reached(maxima, line, k)
+            for j in range(k):
+                found.best[q, j] = bound
+            follow_kth(found, q)
+            floor, count = _floor(own[q], found.limits[q]), np.uint64(0)
+            for p in range(len(kept)):
+                passing[count, 0], passing[count, 1] = p, passing_rows(kept[p, line], floor)
+                count += np.uint64(passing[count, 1] != 0)
+            for at in range(count):
+                p = np.uint64(passing[at, 0])
+                _offer_rows(found, q, own[q], panels.tags[p], kept[p, line], passing[at, 1])
 
 
 @kernel
@@ -59,16 +125,8 @@ def _scan(
                     line = np.uint64(lowest_bit(hits))
                     hits &= hits - 1
                     q = np.uint64(group) + line
-                    rows = passing_rows(out[line], floors[q])
-                    while rows:
-                        lane = np.uint64(lowest_bit(rows))
-                        rows &= rows - 1
-                        tag = np.int64(panels.tags[p, lane])
-                        score = own[q] + ((tag & 1) - 2 * np.int64(out[line, lane]))
-                        if score <= found.limits[q]:
-                            offer(found, q, score, tag >> 1)
-                            floors[q] = _floor(own[q], found.limits[q])
-                            rows &= passing_rows(out[line], floors[q])
+                    _offer_rows(found, q, own[q], panels.tags[p], out[line], passing_rows(out[line], floors[q]))
+                    floors[q] = _floor(own[q], found.limits[q])
 
 
 def scan_work(points: int, width: int) -> float:
@@ -78,6 +136,7 @@ def scan_work(points: int, width: int) -> float:
 
 class ByteScan:
     locate = None
+    crowd = 6.0
 
     def __init__(self, space: Space, sketcher: Sketcher, threads: int) -> None:
         self._sketcher, self._norm = sketcher, space.metric.norm
@@ -92,7 +151,8 @@ class ByteScan:
         )
         order = np.zeros(count * ROWS, np.int32)
         order[: len(space)] = spread_rows(len(space), len(space))
-        parts = spans(count, (1 << 17) // (ROWS * (sketcher.coordinates.width + 8)))
+        size = (1 << 17) // (ROWS * (sketcher.coordinates.width + 8))
+        parts = spans(count, size if count < size // 2 else min(size, -(-count // threads)))
         self._error = max(map_threads(lambda part: self._pack(space.points, order, part), parts, threads))
         padding = slice(len(space) - (count - 1) * ROWS, ROWS)
         self._panels.words[-1, :, padding], self._panels.starts[-1, padding] = 0, _NO_ROW
@@ -127,5 +187,22 @@ class ByteScan:
         if self._norm == SQUARES:
             codes -= SHIFT
         floors, out = np.empty(padded, np.int32), aligned_empty((QUERIES, ROWS), np.int32)
-        _scan(self._norm, self._panels, codes.view(np.int32), own, found, floors, out)
+        words, sets, opened = codes.view(np.int32), -(-2 * request.k // ROWS), 0
+        if request.limits is None and len(self._panels.words) > sets:
+            # As many as pay for being kept, and fit in cache; but at least a full panel for each set of maxima.
+            worth = min(
+                max(request.k, self.crowd) * (words.shape[1] + 2) * 64 / ROWS,
+                3 * _BLOCK_BYTES / (4 * ROWS * words.shape[1]),
+            )
+            opened = min(len(self._panels.words), max(sets + 1, int(worth)))
+            kept = aligned_empty((opened + sets, QUERIES, ROWS), np.int32)
+            _open(
+                self._norm,
+                self._panels,
+                words,
+                own,
+                found,
+                _Opening(kept[:opened], kept[opened:], np.empty((opened, 2), np.int64)),
+            )
+        _scan(self._norm, _Panels(*(array[opened:] for array in self._panels)), words, own, found, floors, out)
         return Proposal(found, Bound(self._sketcher.gain * unit, margins), self.bare_work)

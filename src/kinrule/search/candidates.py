@@ -16,7 +16,7 @@ class Candidates(NamedTuple):
     """One row per query. A score is a distance between coordinates, to the metric's power."""
 
     best: np.ndarray
-    """The k lowest scores, as a heap with the highest first."""
+    """The k lowest scores, as a heap with the highest first. It may start from a score that k points are within."""
     scores: np.ndarray
     points: np.ndarray
     counts: np.ndarray
@@ -109,6 +109,16 @@ def _make_room(found: Candidates, q: int) -> None:
 
 
 @inlined
+def follow_kth(found: Candidates, q: int) -> None:
+    """Set the query's limit from its k-th best score."""
+    kth = found.best[q, 0]
+    limit = found.reach[q, 0] * kth + found.reach[q, 2]
+    if found.reach[q, 1] > 0:
+        limit += found.reach[q, 1] * np.sqrt(kth)
+    found.limits[q] = limit if limit < found.reach[q, 3] else found.reach[q, 3]
+
+
+@inlined
 def offer(found: Candidates, q: int, score: float, point: int) -> None:
     """Record a point that scores within the query's limit. The capacity must be above 2k."""
     count = np.uint64(found.counts[q])
@@ -116,10 +126,6 @@ def offer(found: Candidates, q: int, score: float, point: int) -> None:
     found.counts[q] += 1
     if score < found.best[q, 0]:
         keep_lowest(found.best[q], score, found.sizes[point] if len(found.sizes) else 1)
-        kth = found.best[q, 0]
-        limit = found.reach[q, 0] * kth + found.reach[q, 2]
-        if found.reach[q, 1] > 0:
-            limit += found.reach[q, 1] * np.sqrt(kth)
-        found.limits[q] = limit if limit < found.reach[q, 3] else found.reach[q, 3]
+        follow_kth(found, q)
     if found.counts[q] == found.scores.shape[1]:
         _make_room(found, q)

@@ -44,6 +44,38 @@ def _place(mapping: _Map, points: Points, rows: np.ndarray, largest: float, out:
             rest[mapping.axes[entry]] = mapping.values[entry] * shrink
 
 
+@kernel
+def _describe(values: np.ndarray, out: np.ndarray) -> None:
+    low, high, means, deviations = out[0], out[1], out[2], out[3]
+    for j in range(len(low)):
+        low[j], high[j], means[j], deviations[j] = np.inf, -np.inf, 0.0, 0.0
+    for i in range(len(values)):
+        for j in range(len(low)):
+            value = values[i, j]
+            low[j], high[j] = value if value < low[j] else low[j], value if value > high[j] else high[j]
+            means[j] += value
+            deviations[j] += value * value
+    for j in range(len(low)):
+        means[j] /= len(values)
+        deviations[j] = np.sqrt(max(0.0, deviations[j] / len(values) - means[j] * means[j]))
+
+
+class Sample(NamedTuple):
+    """The coordinates of a few points, and rough statistics of each axis."""
+
+    values: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    means: np.ndarray
+    deviations: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Sample":
+        statistics = np.empty((4, values.shape[1]))
+        _describe(values, statistics)
+        return cls(values, *statistics)
+
+
 class Coordinates:
     """Distance between coordinates <= `gain` x true distance (for cosine, between the rows at length 1).
 
@@ -54,7 +86,7 @@ class Coordinates:
     def __init__(self, space: Space, indicators: bool) -> None:
         self.numeric = space.points.numbers.shape[1]
         centre, factors, self.gain = _numeric_axes(space)
-        self.indicators = indicators or space.metric.cosine
+        self.indicators = indicators or space.metric.cosine or not space.table.schema.categorical
         starts, axes, values, width = [], [], [], 0
         for slot, column in enumerate(space.table.schema.categorical):
             codes = np.arange(UNSEEN, len(column.categories))
@@ -68,12 +100,17 @@ class Coordinates:
         self.width = self.numeric + width
         joined = np.concatenate([np.empty(0, np.int64), *axes]), np.concatenate([np.empty(0), *values])
         self._map = _Map(centre, factors, np.array(starts, np.int64), *joined)
+        self.sampled = spread_rows(len(space), min(1024, max(256, len(space) // 64)))
+        self.sample = Sample.of(self.of(space.points, self.sampled))
 
     def of(self, points: Points, rows: np.ndarray | None = None, dtype: Any = np.float64) -> np.ndarray:
-        """The coordinates of all the points, or of those at int32 `rows`, clamped so that squares stay finite."""
+        """The coordinates of all the points, or of those at int32 `rows`."""
         rows = np.arange(len(points.numbers), dtype=np.int32) if rows is None else rows
-        out = np.empty((len(rows), self.width), dtype)
-        _place(self._map, points, rows, 1e140 if dtype == np.float64 else 1e15, out)
+        return self.place(points, rows, np.empty((len(rows), self.width), dtype))
+
+    def place(self, points: Points, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Write coordinates to `out`, clamped so that their squares stay finite."""
+        _place(self._map, points, rows, 1e140 if out.itemsize == 8 else 1e15, out)
         return out
 
 

@@ -1,6 +1,7 @@
 """Equal rows are searched once: the tie rule needs them all, and there may be very many."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,8 @@ def _group(points: Points, slots: np.ndarray, point_of: np.ndarray, firsts: np.n
         while slots[slot] >= 0:
             first, differences = firsts[slots[slot]], 0
             for j in range(len(numbers)):
-                differences += numbers[j] != points.numbers[first, j]
+                a, b = numbers[j], points.numbers[first, j]
+                differences += (a != b) & ((a == a) | (b == b))
             for j in range(len(codes)):
                 differences += codes[j] != points.codes[first, j]
             if differences == 0:
@@ -60,13 +62,21 @@ def spread_rows(rows: int, count: int) -> np.ndarray:
     return (np.arange(min(rows, count)) * stride % rows).astype(np.int32)
 
 
+@cache
+def _draws() -> np.ndarray:
+    return np.random.default_rng(0).random(1 << 15)
+
+
 def merge_duplicates(points: Points) -> tuple[Points, Groups]:
-    """The distinct rows, if a sample says that the average row has several copies; otherwise all the rows."""
+    """The distinct rows, if a sample says that the average row has several copies; otherwise all the rows.
+
+    Missing numbers are allowed here, and equal each other.
+    """
     rows = len(points.numbers)
-    sample = np.unique(np.random.default_rng(0).integers(0, rows, 3 * math.isqrt(rows)))
+    sample = (_draws()[: 3 * math.isqrt(rows)] * rows).astype(np.intp)
     sizes = _distinct(points.take(sample))[1].sizes
     copies = int(sizes @ (sizes - 1.0)) * rows / len(sample) ** 2
-    if copies < 3:
+    if copies < 4:  # The row itself counts as one, since it may be drawn twice.
         return points, Groups(np.empty(0, np.int32), np.empty(0, np.int32))
     firsts, groups = _distinct(points)
     return points.take(firsts), groups

@@ -20,6 +20,8 @@ class Proposal(NamedTuple):
 class Engine(Protocol):
     work: float
     """The nanoseconds that a query is expected to take, which set the size of a batch."""
+    crowd: float
+    """How many candidates a query is expected to need, if known."""
 
     @property
     def locate(self) -> Callable[[Points], np.ndarray] | None:

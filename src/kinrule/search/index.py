@@ -1,7 +1,8 @@
 """`NeighborIndex`: the exact nearest rows of a table."""
 
+import math
 from collections.abc import Callable
-from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from kinrule.errors import KinruleError
 from kinrule.parameters import check_number
 from kinrule.runtime.jit import kernel
-from kinrule.runtime.threads import serial_blas, thread_count
+from kinrule.runtime.threads import thread_count
+from kinrule.search.distance import Points
+from kinrule.search.duplicates import merge_duplicates
 from kinrule.search.engine import Engine
 from kinrule.search.metric import parse_metric
 from kinrule.search.passes import search
@@ -19,6 +22,9 @@ from kinrule.search.space import Space
 from kinrule.table.convert import conform_table, learn_table
 from kinrule.table.keeping import kept_copy
 from kinrule.table.table import Table
+
+_WELL_PLANNED = 5000
+"""Queries enough to have paid for any engine."""
 
 
 @kernel
@@ -83,7 +89,7 @@ class NeighborIndex:
         self.space = space
         self._engine: Engine | None = None
         self._members: tuple[np.ndarray, np.ndarray] | None = None
-        self._asked = self._planned_for = 0
+        self._asked, self._planned_for, self._wary = 0, 0.0, False
 
     def __len__(self) -> int:
         return len(self.space.table)
@@ -98,10 +104,11 @@ class NeighborIndex:
         """
         queries = None if Q is None else conform_table(Q, self.space.table.schema, None, self.space.n_jobs, "the index")
         self.check_k(k, queries is None)
+        queries, copies = (None, slice(None)) if queries is None else self.distinct(queries)
         shape = len(self if queries is None else queries), k
         distances, indices, members = np.empty(shape), np.empty(shape, np.int64), self.members()
         self.search(queries, k, lambda found: _first_rows(found, members, queries is None, distances, indices))
-        return distances, indices
+        return distances[copies], indices[copies]
 
     def check_k(self, k: int, without_own: bool, name: str = "k") -> None:
         check_number(name, k, 1, whole=True)
@@ -127,10 +134,23 @@ class NeighborIndex:
         table, k = (self.space.table, int(k) + 1) if queries is None else (queries, int(k))
         if len(table) == 0:
             return
-        threads = thread_count(self.space.n_jobs)
         self._asked += len(table)
-        with serial_blas() if len(table) > 1 else nullcontext():
-            # An engine that costs more to build may pay once many more queries have come.
-            if self._engine is None or (self._asked > 30 * self._planned_for and self._planned_for < 3000):
-                self._engine, self._planned_for = choose_engine(self.space, table, k, self._asked, threads), self._asked
-            search(self.space, self._engine, table, k, use, threads)
+        # An engine that costs more to build may pay once many more queries have come.
+        engine = self._engine
+        if engine is None or self._asked > 30 * self._planned_for:
+            engine = self._plan(table, k, self._wary)
+        replan = None if self._wary else lambda unproven: self._plan(unproven, k, wary=True)
+        search(self.space, engine, table, k, use, thread_count(self.space.n_jobs), replan)
+
+    def _plan(self, queries: Table, k: int, wary: bool) -> Engine:
+        self._engine = engine = choose_engine(self.space, queries, k, self._asked, wary)
+        self._planned_for, self._wary = self._asked if self._asked < _WELL_PLANNED else math.inf, wary
+        return engine
+
+    def distinct(self, queries: Table) -> tuple[Table, np.ndarray | slice]:
+        """Queries to search in place of these, and which of them each one equals. Repeated rows have one answer."""
+        if len(self.space.groups.sizes) and len(queries) > 1000:
+            points, groups = merge_duplicates(Points(queries.numbers, queries.codes, np.empty(0)))
+            if len(groups.sizes):
+                return replace(queries, numbers=points.numbers, codes=points.codes), groups.point_of
+        return queries, slice(None)

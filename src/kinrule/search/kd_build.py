@@ -42,23 +42,22 @@ def _partition(keys: np.ndarray, order: np.ndarray, pivot: float, or_equal: bool
 @inner
 def _divide(keys: np.ndarray, order: np.ndarray, pivot: float) -> int:
     """Put whole leaves of the lowest keys first, about as many as are below the pivot, and return how many."""
-    leaves, low, high = -(-len(keys) // LANES), 0, len(keys)
-    target, least, or_equal, state = 0, -(-leaves // 16), low > 0, high
-    while True:
-        edge = low + _partition(keys[low:high], order[low:high], pivot, or_equal)
-        target = target or LANES * min(max((edge + LANES // 2) // LANES, least), leaves - least)
-        if edge == target or (or_equal and edge > target):
-            return target // LANES
-        or_equal = edge == low and not or_equal  # The pivot may be the lowest key: take its copies next.
+    leaves = -(-len(keys) // LANES)
+    least, low, high, state = -(-leaves // 16), 0, len(keys), len(keys)
+    edge = _partition(keys, order, pivot, np.bool_(False))
+    target = LANES * min(max((edge + LANES // 2) // LANES, least), leaves - least)
+    while edge != target:
         low, high = (edge, high) if edge < target else (low, edge)
-        if or_equal and state != len(keys):
-            continue
         # The target is usually near one end, and a pivot from that end discards the most.
-        or_equal, share = False, (target - low) / (high - low)
+        share = (target - low) / (high - low)
         for draw in range(1 if 0.2 < share < 0.8 else 6):
-            state = (state * 1103515245 + 12345) & 0x7FFFFFFF | 1 << 32
-            key = keys[low + ((state & 0x7FFFFFFF) * (high - low) >> 31)]
+            state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+            key = keys[low + (state * (high - low) >> 31)]
             pivot = key if draw == 0 else min(pivot, key) if share < 0.5 else max(pivot, key)
+        edge = low + _partition(keys[low:high], order[low:high], pivot, np.bool_(False))
+        if edge == low:  # The pivot is the lowest key. Its copies may go to either side.
+            edge = min(target, low + _partition(keys[low:high], order[low:high], pivot, np.bool_(True)))
+    return target // LANES
 
 
 @kernel
@@ -128,7 +127,10 @@ def build_tree(values: np.ndarray, caps: np.ndarray, threads: int) -> Tree:
         aligned_empty((leaves, width, LANES), np.float64),
         np.arange(count, dtype=np.int32),
     )
-    keys, grain = np.empty(count), max(256, min(leaves // (2 * threads), 1 << 14))
+    keys, grain = (
+        np.empty(count),
+        max(32, min(leaves // (2 * threads) if leaves * width > 1 << 12 else leaves, 1 << 14)),
+    )
     trunk: list[int] = []
 
     def grow(node: int) -> list[int]:

@@ -4,6 +4,8 @@ Queries go down the tree 32 at a time and share each leaf while it is in cache. 
 is a float scan at the processor's full rate.
 """
 
+import math
+
 import numpy as np
 
 from kinrule.runtime.jit import inlined, kernel
@@ -11,6 +13,7 @@ from kinrule.runtime.threads import map_threads, spans
 from kinrule.search.candidates import Bound, Candidates, Request, offer
 from kinrule.search.coordinates import ROUNDING, Coordinates
 from kinrule.search.distance import Points
+from kinrule.search.duplicates import spread_rows
 from kinrule.search.engine import Proposal, aligned_empty
 from kinrule.search.kd_build import AXIS, COUNT, FIRST, MAX_DEPTH, Tree, build_tree
 from kinrule.search.lanes import LANES, POWER_ERROR, near_box, score_leaf, within
@@ -97,21 +100,32 @@ def _search(
 
 def build_work(points: int, width: int) -> float:
     """About how many nanoseconds building the tree takes."""
-    return points * (5 * np.log2(max(2, points / LANES)) + 3 * width)
+    return 1e5 + points * (5 * math.log2(max(2, points / LANES)) + 2.5 * width)
+
+
+def tree_work(leaves: float, width: int, norm: int) -> float:
+    """About how many nanoseconds a query takes that scores this many leaves."""
+    return leaves * ((8 if norm == POWERS else 1.1) * width + 15) + 300
 
 
 class KDTree:
-    def __init__(self, space: Space, threads: int) -> None:
-        self._coordinates = coordinates = Coordinates(space, indicators=False)
+    """Over the first `count` of the points in shuffled order, if given: a trial tree, which only counts work."""
+
+    crowd = 6.0
+
+    def __init__(self, space: Space, coordinates: Coordinates, threads: int, count: int | None = None) -> None:
+        self._coordinates = coordinates
         uncapped = coordinates.width if coordinates.indicators else coordinates.numeric
         self._measure = (space.metric.norm, space.metric.power, uncapped, coordinates.gain)
-        values, rows = np.empty((len(space), coordinates.width)), np.arange(len(space), dtype=np.int32)
-        parts = spans(len(space), (1 << 17) // coordinates.width)
-        map_threads(lambda part: values.__setitem__(part, coordinates.of(space.points, rows[part])), parts, threads)
+        rows = np.arange(len(space), dtype=np.int32) if count is None else spread_rows(len(space), count)
+        values = np.empty((len(rows), coordinates.width))
+        parts = spans(len(rows), (1 << 17) // coordinates.width)
+        map_threads(lambda part: coordinates.place(space.points, rows[part], values[part]), parts, threads)
         caps = np.where(np.arange(coordinates.width) < uncapped, np.inf, coordinates.gain)
         self._tree = build_tree(values, caps, threads)
-        self._leaf_work = (8 if space.metric.norm == POWERS else 1.2) * coordinates.width + 15
-        self.work = self._leaf_work * min(len(self._tree.leaves), 2.0 ** min(coordinates.width, 30)) + 300
+        self.work = tree_work(
+            min(len(self._tree.leaves), 2 ** min(coordinates.width, 30)), coordinates.width, space.metric.norm
+        )
 
     def _homes(self, values: np.ndarray) -> np.ndarray:
         homes = np.zeros(len(values), np.int32)
@@ -134,4 +148,4 @@ class KDTree:
         scratch = packet[:-1], packet[-1], np.empty(MAX_DEPTH, np.int32)
         visits = _search(self._tree, self._measure, values, self._homes(values), found, scratch)
         bound = Bound(self._coordinates.gain * (1 + error), margins)
-        return Proposal(found, bound, self._leaf_work * visits / len(values) + 300)
+        return Proposal(found, bound, tree_work(visits / len(values), values.shape[1], norm))

@@ -19,29 +19,48 @@ _THREAD_NANOSECONDS = 3e5
 """Less work than this is not worth a thread."""
 
 
-def first_request(space: Space, k: int) -> Request:
-    return Request(k, _capacity(space, k, 8 * k + 232), space.groups.sizes)
+def request_for(space: Space, k: int, capacity: int) -> Request:
+    return Request(k, _capacity(space, k, capacity), space.groups.sizes)
 
 
 def _capacity(space: Space, k: int, wanted: int) -> int:
     return max(2 * k + 1, min(wanted, len(space) + 1))
 
 
-def search(space: Space, engine: Engine, queries: Table, k: int, use: Callable[[Found], None], threads: int) -> None:
-    """Hand every query's neighbours to `use`, batch by batch, from several threads."""
-    rows, request = _sorted(space, engine, queries, threads), first_request(space, k)
-    while len(rows):
-        rows, limits = _one_pass(space, engine, queries, rows, request, use, threads)
-        request = request._replace(capacity=_capacity(space, k, 8 * request.capacity), limits=limits)
+def search(
+    space: Space,
+    engine: Engine,
+    queries: Table,
+    k: int,
+    use: Callable[[Found], None],
+    threads: int,
+    replan: Callable[[Table], Engine] | None,
+) -> None:
+    """Hand every query's neighbours to `use`, batch by batch, from several threads.
 
-
-def _sorted(space: Space, engine: Engine, queries: Table, threads: int) -> np.ndarray:
+    If the first pass leaves many queries unproven, `replan` names a better engine for them.
+    """
     rows = np.arange(len(queries))
+    while True:
+        request = request_for(space, k, 4 * k + 20 + int(8 * engine.crowd))
+        rows, limits = _one_pass(
+            space, engine, queries, _sorted(space, engine, queries, rows, threads), request, use, threads
+        )
+        if replan is None or len(rows) < 32 + len(queries) // 4:
+            break
+        engine, replan = replan(queries.take(rows)), None
+    while len(rows):
+        capacity = _capacity(space, k, max(8 * request.capacity, _BATCH_ENTRIES // 16 // len(rows)))
+        request = request._replace(capacity=capacity, limits=limits)
+        rows, limits = _one_pass(space, engine, queries, rows, request, use, threads)
+
+
+def _sorted(space: Space, engine: Engine, queries: Table, rows: np.ndarray, threads: int) -> np.ndarray:
     if engine.locate is None or len(rows) <= 32:
         return rows
-    locate, parts = engine.locate, spans(len(rows), (1 << 16) // len(queries.schema))
+    locate, parts = engine.locate, spans(len(rows), (1 << 16) // (len(queries.schema) + 4))
     keys = np.concatenate(map_threads(lambda part: locate(space.queries(queries, rows[part])), parts, threads))
-    return np.argsort(keys.astype(np.uint16), kind="stable") if keys.max() < 1 << 16 else np.argsort(keys)
+    return rows[np.argsort(keys.astype(np.uint16), kind="stable") if keys.max() < 1 << 16 else np.argsort(keys)]
 
 
 def _one_pass(

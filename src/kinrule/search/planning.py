@@ -4,77 +4,123 @@ Estimates are in nanoseconds of one core. A poor one costs time, never correctne
 """
 
 import math
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
+from kinrule.runtime.threads import serial_blas, thread_count
 from kinrule.search.axes import most_axes, principal_axes
 from kinrule.search.byte_scan import ByteScan, scan_work
+from kinrule.search.candidates import Request
 from kinrule.search.coordinates import Coordinates
+from kinrule.search.distance import Points
 from kinrule.search.duplicates import spread_rows
 from kinrule.search.engine import Engine
-from kinrule.search.kd_tree import KDTree, build_work
+from kinrule.search.kd_tree import KDTree, build_work, tree_work
+from kinrule.search.lanes import LANES
 from kinrule.search.metric import POWERS, SQUARES
-from kinrule.search.passes import first_request
+from kinrule.search.passes import request_for
 from kinrule.search.refine import refine
 from kinrule.search.sketch import Sketcher
 from kinrule.search.space import Space
 from kinrule.table.table import Table
 
+E = TypeVar("E", ByteScan, KDTree)
 _TRIALS = 24
-_FEW_AXES = 4
+_WORTH_A_TRIAL = 2e7
+"""If the worst that can happen takes less than this, a trial would cost more than it saves."""
 
 
-def choose_engine(space: Space, queries: Table, k: int, expected: int, threads: int) -> Engine:
-    """The engine that should take least time, building included, for `expected` queries like these."""
-    points, columns = len(space), len(space.table.schema)
-    tree_build = build_work(points, columns)
-    if space.metric.norm == POWERS:
-        return _tried(KDTree(space, threads), space, queries, k)
-    if columns <= _FEW_AXES and expected * scan_work(points, columns) > tree_build / 2:
-        return KDTree(space, threads)
-    scan = _best_scan(space, queries, k, expected, threads)
-    if scan.work < 3000 + 200 * k or expected * scan.work < 3 * tree_build:
-        return scan
-    if scan.work < 1.5 * scan.bare_work and not _tree_may_prune(space, queries, k):
-        return scan
-    tree = _tried(KDTree(space, threads), space, queries, k)
-    return tree if tree.work < scan.work else scan
+def choose_engine(space: Space, queries: Table, k: int, expected: int, wary: bool) -> Engine:
+    """The engine that should take least time, building included, for `expected` queries like these.
+
+    A short job is its own trial, unless the plan is `wary` because one has gone badly.
+    """
+    return _Plan(space, queries, k, expected, wary).engine()
 
 
-def _best_scan(space: Space, queries: Table, k: int, expected: int, threads: int) -> ByteScan:
-    coordinates = Coordinates(space, indicators=True)
-    width, plain = coordinates.width, scan_work(len(space), coordinates.width)
-    projecting = (len(space) + 12_000) * width * most_axes(width) / 60
-    if space.metric.norm == SQUARES and most_axes(width) >= 64 and expected * plain > 2 * projecting:
-        axes = principal_axes(space, coordinates)
-        if axes is not None:
-            scan = _tried(ByteScan(space, Sketcher(space, coordinates, axes), threads), space, queries, k)
-            if scan.work < plain:
+class _Plan:
+    def __init__(self, space: Space, queries: Table, k: int, expected: int, wary: bool) -> None:
+        self.space, self.queries, self.k, self.expected, self.wary = space, queries, k, expected, wary
+        self.threads = thread_count(space.n_jobs)
+        self.spread_out = Coordinates(space, indicators=True)
+        self.columns, self.leaves = len(space.table.schema), len(space) / LANES
+
+    def engine(self) -> Engine:
+        space, deviations = self.space, self.spread_out.sample.deviations
+        if space.metric.norm == POWERS:
+            return self._tree()
+        bare_scan = scan_work(len(space), self.spread_out.width) + 700
+        building = build_work(len(space), self.columns) / self.expected
+        # A tree does well when few axes carry the distances: it visits about 2 leaves to that power.
+        axes = min(30.0, float(deviations.sum() ** 2 / (deviations @ deviations + 1e-300)))
+        if self._tree_work(min(self.leaves, 2**axes * (self.k / 4) ** 0.5)) + building < 1.3 * bare_scan + 400:
+            tree = self._tree()
+            if tree.work < 2 * bare_scan or self.expected * tree.work < _WORTH_A_TRIAL:
+                return tree
+            return min(tree, self._scan(), key=lambda engine: engine.work)
+        scan = self._scan()
+        filters_well = scan.work < 1.5 * scan.bare_work + 150 * self.k + 1000
+        if scan.work < (8 if filters_well else 2) * building or (filters_well and scan.work < 4000):
+            return scan
+        if len(space) > 1 << 13 and self._forecast() + building > scan.work:
+            return scan
+        return min(scan, self._tree(), key=lambda engine: engine.work)
+
+    def _tree_work(self, leaves: float) -> float:
+        return tree_work(leaves, self.columns, self.space.metric.norm)
+
+    @cached_property
+    def _compact(self) -> Coordinates:
+        return Coordinates(self.space, indicators=False) if self.space.table.schema.categorical else self.spread_out
+
+    @cached_property
+    def _trial_queries(self) -> Points:
+        return self.space.queries(self.queries, spread_rows(len(self.queries), _TRIALS))
+
+    def _tree(self) -> KDTree:
+        tree = KDTree(self.space, self._compact, self.threads)
+        if self.wary or (self.columns > 4 and self.expected * self._tree_work(self.leaves) > _WORTH_A_TRIAL):
+            return self._tried(tree)
+        tree.work = min(tree.work, 2000.0)
+        return tree
+
+    def _forecast(self) -> float:
+        """A tree's work, from a small one: the more of its leaves that are visited, the faster their number grows."""
+        count = min(len(self.space) // 8, 1 << 15)
+        small = KDTree(self.space, self._compact, self.threads, count)
+        work = small.propose(self._trial_queries, Request(self.k, 4 * self.k + 20, np.empty(0, np.int32))).work
+        share = min(1.0, work / self._tree_work(count / LANES))
+        return work * (len(self.space) / count) ** (0.15 + 0.85 * share**0.7)
+
+    def _scan(self) -> ByteScan:
+        space, coordinates = self.space, self.spread_out
+        plain, axes_at_most = scan_work(len(space), coordinates.width), most_axes(coordinates.width)
+        projecting = (len(space) + 12_000) * coordinates.width * axes_at_most / 80
+        if space.metric.norm == SQUARES and axes_at_most >= 64 and self.expected * plain > 2 * projecting:
+            with serial_blas():
+                axes = principal_axes(space, coordinates)
+                scan = None if axes is None else ByteScan(space, Sketcher(space, coordinates, axes), self.threads)
+            if scan is not None and self._tried(scan).work < plain + 100 * self.k:
                 return scan
-    scan = ByteScan(space, Sketcher(space, coordinates), threads)
-    return _tried(scan, space, queries, k) if expected > 4 * _TRIALS else scan
+        scan = ByteScan(space, Sketcher(space, coordinates), self.threads)
+        return self._tried(scan) if self.wary or self.expected * scan.work > _WORTH_A_TRIAL else scan
 
-
-def _tree_may_prune(space: Space, queries: Table, k: int) -> bool:
-    return len(space.table.schema) <= 24
-
-
-def _tried(engine, space: Space, queries: Table, k: int):
-    """Run a few queries, and set the engine's `work` from what they took."""
-    rows = spread_rows(len(queries), _TRIALS)
-    points = space.queries(queries, rows)
-    request = first_request(space, k)
-    candidates, bound, work = engine.propose(points, request)
-    kth = candidates.best[:, 0]
-    refined = refine(space, points, rows, candidates, bound)
-    measured = refined.measured / len(rows)
-    if isinstance(engine, ByteScan) and not refined.proven.all():
-        root = 1 / space.metric.power
-        ratios = (refined.enough**root - bound.margins) / np.maximum(kth**root, 1)
-        engine.ratio = float(np.clip(np.sort(ratios)[-1 - len(rows) // 16], 1, 2))
-        request = request._replace(capacity=min(len(space) + 2 * k + 1, 16 * request.capacity), limits=refined.enough)
-        refined = refine(space, points, rows, *engine.propose(points, request)[:2])
-        measured = refined.measured / len(rows) + (1 - refined.proven.mean()) * len(space) / 2
-    each = 30 + space.points.numbers[0].nbytes / 15 + len(space.table.schema) / 8 + 8 * math.log(1 + len(space) / k)
-    engine.work = work + measured * each
-    return engine
+    def _tried(self, engine: E) -> E:
+        """Run a few queries, and set the engine's expectations from what they took."""
+        space, points = self.space, self._trial_queries
+        rows, request = np.arange(len(points.numbers)), request_for(space, self.k, 8 * self.k + 1000)
+        candidates, bound, work = engine.propose(points, request)
+        refined = refine(space, points, rows, candidates, bound)
+        measured = refined.measured / len(rows)
+        if isinstance(engine, ByteScan) and (~refined.proven).sum() > len(rows) // 16:
+            root = 1 / space.metric.power
+            ratios = (refined.enough**root - bound.margins) / np.maximum(candidates.best[:, 0] ** root, 1)
+            engine.ratio = float(np.clip(np.sort(ratios)[-1 - len(rows) // 16], 1, 2))
+            request = request_for(space, self.k, 8 * request.capacity)._replace(limits=refined.enough)
+            refined = refine(space, points, rows, *engine.propose(points, request)[:2])
+            measured = refined.measured / len(rows) + (1 - refined.proven.mean()) * len(space) / 2
+        each = 30 + space.points.numbers[0].nbytes / 15 + self.columns / 8 + 8 * math.log(1 + len(space) / self.k)
+        engine.work, engine.crowd = work + measured * each, min(measured, request.capacity)
+        return engine

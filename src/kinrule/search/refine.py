@@ -9,6 +9,9 @@ from kinrule.search.candidates import Bound, Candidates, highest_score, keep_low
 from kinrule.search.distance import Points, distance
 from kinrule.search.metric import Metric
 from kinrule.search.space import Space
+from kinrule.search.vectors import prefetch
+
+_RANKED_UP_TO = 256
 
 
 class Found(NamedTuple):
@@ -33,9 +36,20 @@ class Refined(NamedTuple):
 
 
 @inner
-def _sort(distances: np.ndarray, points: np.ndarray, count: int) -> None:
-    """Shell's sort, by distance and then point."""
-    gap = 1
+def _sort(distances: np.ndarray, points: np.ndarray, count: int, out: np.ndarray, out_points: np.ndarray) -> None:
+    """By distance and then point: a few by counting ranks, which has no branch to mispredict, and more by Shell's sort."""
+    if count <= _RANKED_UP_TO:
+        for i in range(count):
+            rank = np.uint64(0)
+            for j in range(count):
+                rank += np.uint64(
+                    (distances[j] < distances[i]) | ((distances[j] == distances[i]) & (points[j] < points[i]))
+                )
+            out[rank], out_points[rank] = distances[i], points[i]
+        return
+    for i in range(count):
+        out[i], out_points[i] = distances[i], points[i]
+    distances, points, gap = out, out_points, 1
     while gap * 6 < count:
         gap = gap * 9 // 4 + 2
     while gap > 0:
@@ -63,32 +77,36 @@ def _refine(
 ) -> int:
     """Leave each query's neighbours at the start of its candidates, with distances in place of scores."""
     gaps, nearest, distances, chosen = scratch
-    measured = 0
+    measured, width = 0, points.numbers.shape[1]
     for q in range(len(enough)):
+        if q + 1 < len(enough):
+            for j in range(min(found.counts[q + 1], 16)):
+                prefetch(points.numbers, found.points[q + 1, j] * width)
         for j in range(len(nearest)):
             nearest[j] = np.inf
         # The best-scored go first: they nearly fix the k-th distance, which then rules out most of the rest.
-        scores, above, up_to, count = found.scores[q], -1.0, found.best[q, 0], 0
-        for stage in range(2):
+        scores, offered, above, up_to, count = found.scores[q], found.points[q], -1.0, found.best[q, 0], 0
+        for _ in range(2):
+            first = count
             for j in range(found.counts[q]):
-                if above < scores[j] <= up_to:
-                    point = found.points[q, j]
-                    value = distance(metric, divisors, points, point, queries, q, gaps)
-                    measured += 1
-                    if value <= nearest[0]:
-                        distances[count], chosen[count] = value, point
-                        count += 1
-                        keep_lowest(nearest, value, found.sizes[point] if len(found.sizes) else 1)
-                        kth = np.sqrt(2 * nearest[0]) if metric.cosine else nearest[0]
-                        enough[q] = highest_score(kth, bound.gain, bound.margins[q], metric.power)
-                        up_to = enough[q] if stage else up_to
+                chosen[np.uint64(count)] = offered[j]
+                count += (above < scores[j]) & (scores[j] <= up_to)
+            for j in range(np.uint64(first), np.uint64(count)):
+                point = np.uint32(chosen[j])
+                prefetch(points.numbers, chosen[min(j + np.uint64(2), np.uint64(count - 1))] * width)
+                distances[j] = distance(metric, divisors, points, point, queries, q, gaps)
+            for j in range(np.uint64(first), np.uint64(count)):
+                keep_lowest(nearest, distances[j], found.sizes[chosen[j]] if len(found.sizes) else 1)
+            kth = np.sqrt(2 * nearest[0]) if metric.cosine else nearest[0]
+            enough[q] = highest_score(kth, bound.gain, bound.margins[q], metric.power)
             above, up_to = up_to, enough[q]
-        kept = 0
+        kept = np.uint64(0)
         for j in range(count):
-            scores[kept], found.points[q, kept] = distances[j], chosen[j]
-            kept += distances[j] <= nearest[0]
-        _sort(scores, found.points[q], kept)
+            distances[kept], chosen[kept] = distances[j], chosen[j]
+            kept += np.uint64(distances[j] <= nearest[0])
+        _sort(distances, chosen, np.int64(kept), scores, offered)
         found.counts[q] = kept
+        measured += count
     return measured
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrule.runtime.jit import loose_kernel
-from kinrule.search.coordinates import ROUNDING, Coordinates
+from kinrule.runtime.threads import serial_blas
+from kinrule.search.coordinates import ROUNDING, Coordinates, Sample
 from kinrule.search.distance import Points
-from kinrule.search.duplicates import spread_rows
 from kinrule.search.metric import SQUARES, SUM
 from kinrule.search.space import Space
 from kinrule.search.tile import CODES_PER_WORD, SHAPE
@@ -55,9 +55,11 @@ class Sketcher:
         self.width = coordinates.width if axes is None else axes.shape[1]
         self.words = -(-self.width // CODES_PER_WORD)
         self._top = float(min(255, int((2**30 / self.width) ** 0.5)))  # Keeps the tile's sums within 32 bits.
-        sample = self._values(space.points, spread_rows(len(space), min(1024, max(256, len(space) // 64))))[0]
+        sample = coordinates.sample
+        if axes is not None:
+            sample = Sample.of(self._values(space.points, coordinates.sampled)[0].astype(np.float64))
         plain = axes is None and not len(space.divisors) and not space.metric.cosine
-        self._low, self._steps = _window(sample.astype(np.float64), self._top, coordinates.gain if plain else None)
+        self._low, self._steps = _window(sample, self._top, coordinates.gain if plain else None)
         self._blur = ROUNDING * float((np.abs(self._low) * self._steps + 256).sum())
         # A float32 product over w terms errs by at most (w + 2) 2^-24 |x| on each axis, and |row| <= |query| + d.
         self._drift = 0.0 if axes is None else (coordinates.width + 2) * 2.0**-23 * self.width**0.5
@@ -66,7 +68,10 @@ class Sketcher:
     def _values(self, points: Points, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """What is rounded, and the coordinates that it came from."""
         placed = self.coordinates.of(points, rows, np.float64 if self.axes is None else np.float32)
-        return placed if self.axes is None else placed @ self.axes, placed
+        if self.axes is None:
+            return placed, placed
+        with serial_blas():
+            return placed @ self.axes, placed
 
     def sketch(self, points: Points, rows: np.ndarray | None = None) -> Sketched:
         """Sketch the training points at `rows`, or all of some queries."""
@@ -83,16 +88,15 @@ class Sketcher:
         return Sketched(codes, totals[0], totals[1], errors)
 
 
-def _window(sample: np.ndarray, top: float, whole: float | None) -> tuple[np.ndarray, float]:
+def _window(sample: Sample, top: float, whole: float | None) -> tuple[np.ndarray, float]:
     """Each axis's lowest value, and steps per unit. `whole` is the coordinate gap between whole numbers, if one."""
-    low, high, middle = sample.min(axis=0), sample.max(axis=0), sample.mean(axis=0)
-    widest = float((high - low).max())
-    if whole and widest <= top * whole and not (sample / whole % 1).any():
+    ranges, some = sample.high - sample.low, sample.values[:32]
+    widest = float(ranges.max())
+    if whole and widest <= top * whole and (np.rint(some / whole) * whole == some).all():
         steps = 1 / whole
     else:
-        steps = top / (min(widest, _WINDOW * float(sample.std(axis=0).max())) or 1.0)
-        steps = min(steps, 1e150)
+        steps = min(top / (min(widest, _WINDOW * float(sample.deviations.max())) or 1.0), 1e150)
     # Whole steps from the lowest value, which is often the commonest. Spare room goes to both sides.
-    spare = top - (high - low) * steps
-    shift = np.where(spare >= 0, -spare / 2, np.clip((middle - low) * steps - top / 2, 0, -spare))
-    return low + np.ceil(shift - 1e-6) / steps, steps
+    spare = top - ranges * steps
+    centred = np.minimum(np.maximum((sample.means - sample.low) * steps - top / 2, 0), -spare)
+    return sample.low + np.ceil(np.where(spare >= 0, -spare / 2, centred) - 1e-6) / steps, steps

@@ -124,6 +124,22 @@ def tile(_: Any, norm: Any, panel: Any, starts: Any, words: Any, floors: Any, ou
     return types.int64(types.int64, panel, starts, words, floors, out), emitted(_write_tile)
 
 
+def _write_kept(code: Code, norm: Any, panel: Any, starts: Any, words: Any, maxima: Any, out: Any) -> Any:
+    def keep(option: int) -> Any:
+        for at, total in enumerate(total for line in _closeness(code, option, panel, starts, words) for total in line):
+            code.write(out, at * SHAPE.lanes, total)
+            code.write(maxima, at * SHAPE.lanes, code.most(code.read(maxima, at * SHAPE.lanes, _WORDS), total, True))
+        return I64(0)
+
+    return code.branch_on(norm, (SQUARES, SUM, LARGEST), I64, keep)
+
+
+@intrinsic
+def kept_tile(_: Any, norm: Any, panel: Any, starts: Any, words: Any, maxima: Any, out: Any) -> Any:
+    """Write every closeness to `out`, and raise `maxima`, which has the same shape, to it."""
+    return types.int64(types.int64, panel, starts, words, maxima, out), emitted(_write_kept)
+
+
 def _write_passing(code: Code, closeness: Any, floor: Any) -> Any:
     line = code.read(closeness, 0, ir.VectorType(I32, ROWS))
     return code.bits(code.icmp_signed(">=", line, code.splat(floor, ROWS)))

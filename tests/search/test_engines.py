@@ -1,0 +1,115 @@
+"""Every engine gives the twin's neighbours. test_processors.py runs this file again for other processors."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import naive_neighbors as naive
+from kinrule import NeighborIndex
+from kinrule.search import index as index_module
+from kinrule.search.axes import principal_axes
+from kinrule.search.byte_scan import ByteScan
+from kinrule.search.coordinates import Coordinates
+from kinrule.search.kd_tree import KDTree
+from kinrule.search.sketch import Sketcher
+from neighbor_tables import NUMBERS, as_input, draw_table
+
+
+def scan(space):
+    return ByteScan(space, Sketcher(space, Coordinates(space, indicators=True)), 2)
+
+
+def projected(space):
+    coordinates = Coordinates(space, indicators=True)
+    axes = principal_axes(space, coordinates)
+    assert axes.shape[1] < coordinates.width / 3
+    return ByteScan(space, Sketcher(space, coordinates, axes), 2)
+
+
+def tree(space):
+    return KDTree(space, Coordinates(space, indicators=False), 2)
+
+
+def query_with(engine, X, Q, k, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        if engine:
+            patch.setattr(index_module, "choose_engine", lambda space, *_: engine(space))
+        return NeighborIndex(X, **options).query(Q, k)
+
+
+def assert_nearest(found, matrix, exact):
+    distances, indices = found
+    expected = np.argsort(matrix, axis=1, kind="stable")[:, : indices.shape[1]]
+    if exact:
+        np.testing.assert_array_equal(indices, expected)
+    assert (np.diff(np.sort(indices, axis=1)) > 0).all()
+    for rows in (expected, indices):
+        np.testing.assert_allclose(
+            distances, np.take_along_axis(matrix, rows, axis=1), rtol=1e-11, atol=0 if exact else 1e-14
+        )
+
+
+@pytest.mark.parametrize(
+    ("metric", "p"),
+    [("euclidean", 2), ("manhattan", 1), ("chebyshev", 2), ("cosine", 2), ("minkowski", 3), ("minkowski", 1.5)],
+)
+@given(
+    seed=st.integers(0, 10**6),
+    rows=st.sampled_from([1, 2, 31, 33, 64, 65, 200, 700, 2500]),
+    kind=st.sampled_from(sorted(NUMBERS)),
+    width=st.sampled_from([1, 2, 3, 7, 8, 17, 40]),
+    categories=st.sampled_from([0, 0, 1, 4]),
+    missing=st.sampled_from([0, 0, 0.1]),
+    k=st.sampled_from([1, 2, 3, 9, 40, 300]),
+    scale=st.sampled_from([None, "auto", "range", "standard"]),
+)
+def test_engines_agree_with_the_twin_and_each_other(metric, p, seed, rows, kind, width, categories, missing, k, scale):
+    train, queries = draw_table(seed, rows, 41, kind, width, categories, missing)
+    options = {"metric": metric, "p": p, "scale": scale}
+    engines = (None, tree) if metric == "minkowski" else (None, tree, scan)
+    first, *others = (query_with(e, as_input(train), as_input(queries), min(k, rows), **options) for e in engines)
+    exact = metric in ("euclidean", "manhattan", "chebyshev") and scale != "standard"
+    assert_nearest(first, naive.distances(train, queries, **options), exact)
+    for other in others:
+        np.testing.assert_array_equal(other, first)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_principal_axes_lose_no_neighbour(metric, offset):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1700, 12)) @ random.normal(size=(12, 300)) + 0.4 * random.normal(size=(1700, 300))
+    rows[[1, -1]] *= 3
+    rows[-2] = 1e6 * random.normal(size=300)
+    rows += offset * (metric == "euclidean")
+    train, queries = ((part, np.empty((len(part), 0))) for part in (rows[:1600], rows[1600:]))
+    found = query_with(projected, train[0], queries[0], 4, metric=metric)
+    assert_nearest(found, naive.distances(train, queries, metric), exact=False)
+
+
+@pytest.mark.parametrize("engine", [scan, tree])
+def test_very_wide_bytes_do_not_overflow(engine):
+    X = np.random.default_rng(0).choice(np.array([0, 255], np.uint8), (70, 40_000), p=[0.02, 0.98])
+    X[::2] = 255 - X[::2]
+    train, queries = ((part.astype(float), np.empty((len(part), 0))) for part in (X[:66], X[66:]))
+    assert_nearest(query_with(engine, X[:66], X[66:], 40), naive.distances(train, queries), exact=True)
+
+
+@pytest.mark.parametrize("engine", [scan, tree])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("unit", [2.0**-1000, 2.0**-600, 2.0**600, 2.0**1000])
+def test_extreme_magnitudes_change_nothing(engine, metric, unit):
+    X, Q = np.split(np.random.default_rng(0).normal(size=(330, 5)), [300])
+    distances, indices = query_with(engine, X * unit, Q * unit, 3, metric=metric)
+    expected = query_with(engine, X, Q, 3, metric=metric)
+    np.testing.assert_array_equal(indices, expected[1])
+    np.testing.assert_allclose(distances / unit, expected[0], rtol=1e-13)
+
+
+@pytest.mark.parametrize("engine", [scan, tree])
+def test_thousands_of_different_rows_tie(engine):
+    X = np.vstack([np.eye(1500, dtype=np.uint8), np.full((1, 1500), 9, np.uint8)])
+    distances, indices = query_with(engine, X[::-1], np.zeros((3, 1500)), 2)
+    assert distances.tolist() == [[1, 1]] * 3
+    assert indices.tolist() == [[1, 2]] * 3
