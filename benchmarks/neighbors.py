@@ -1,10 +1,10 @@
 """kNN, k = 3, fit and predict, warm, beside the fastest peer. Name workloads to run only those."""
 
-import logging
 import os
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 
 import faiss
 import numpy as np
@@ -28,6 +28,15 @@ def majority(labels):
     return np.where(labels[:, 1] == labels[:, 2], labels[:, 1], labels[:, 0])
 
 
+def classifier_kinds():
+    """scikit-learn's kNN, and Intel's where it exists."""
+    if not find_spec("sklearnex"):
+        return {"scikit-learn": KNeighborsClassifier}
+    from sklearnex.neighbors import KNeighborsClassifier as IntelClassifier
+
+    return {"scikit-learn": KNeighborsClassifier, "intelex": IntelClassifier}
+
+
 def peers(X, y, Q, float32_is_enough=True):
     """Each peer, on each input type that may be its best. Converting is not timed."""
     found = {}
@@ -45,16 +54,9 @@ def typed_peers(X, y, Q):
     def classifier(kind, algorithm):
         return lambda: kind(K, algorithm=algorithm, n_jobs=-1).fit(X, y).predict(Q)
 
-    wide, single, kinds = X.shape[1] > 100, X.dtype == np.float32, {"scikit-learn": KNeighborsClassifier}
+    wide, single, kinds = X.shape[1] > 100, X.dtype == np.float32, classifier_kinds()
     if wide and not single:
         return {}
-    try:
-        from sklearnex.neighbors import KNeighborsClassifier as IntelClassifier
-
-        logging.getLogger("sklearnex").setLevel(logging.ERROR)
-        kinds["intelex"] = IntelClassifier
-    except ImportError:
-        print("scikit-learn-intelex is not available on this processor")
     found = {}
     if X.shape[1] > 4:
         found |= {f"{name} brute": classifier(kind, "brute") for name, kind in kinds.items()}

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from kinrule.rules.rule import Rule
 from kinrule.rules.text import rule_text
-from kinrule.table.cells import Cells
 from kinrule.table.explanation import Explanation
 from kinrule.table.schema import UNSEEN, Schema, Value
 from kinrule.table.sources import open_source
@@ -19,18 +20,22 @@ class WrittenValues:
 
     def __init__(self, X: Any, table: Table, schema: Schema) -> None:
         self._source, self._table, self._schema = open_source(X), table, schema
-        self._read: dict[str, Cells] = {}
+        self._columns: dict[str, list[Value | None]] = {}
+
+    def column(self, name: str) -> list[Value | None]:
+        if name not in self._columns:
+            column, held = self._table.schema.column(name), self._table.column(name)
+            values = column.plain_values(held)
+            if column.is_category and len(unseen := np.flatnonzero(held == UNSEEN)):
+                names = (self._schema.named and self._source.names) or self._schema.names
+                column, held = self._source.cells(names.index(name), name)
+                for row, found in zip(unseen, column.plain_values(held[unseen])):
+                    values[row] = "(unseen)" if found is None else found
+            self._columns[name] = values
+        return self._columns[name]
 
     def at(self, name: str, row: int) -> Value | None:
-        column, held = self._table.schema.column(name), self._table.column(name)[row]
-        if not column.is_category or held != UNSEEN:
-            return column.plain(held)
-        if name not in self._read:
-            names = (self._schema.named and self._source.names) or self._schema.names
-            self._read[name] = self._source.cells(names.index(name), name)
-        column, values = self._read[name]
-        found = column.plain(values[row])
-        return "(unseen)" if found is None else found
+        return self.column(name)[row]
 
 
 def explanation(

@@ -20,10 +20,16 @@ def medians(numbers: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         columns = np.empty((span.stop - span.start, rows), numbers.dtype)
         for part in spans(rows, 512):
             columns[:, part] = numbers[part, span].T
-        columns.sort(kind="stable" if columns.dtype == np.uint8 else None)  # Missing values go last.
-        known = np.array([np.searchsorted(column, np.nan) if np.isnan(column[-1]) else rows for column in columns])
-        middle = np.take_along_axis(columns, np.column_stack([(known - 1) // 2, known // 2]), axis=1)
-        found[span] = np.where(known > 0, (middle.astype(np.float64) / 2).sum(axis=1), 0.0)
+        if columns.dtype == np.uint8:
+            columns.sort(kind="stable")  # A counting sort, for bytes.
+        for at, column in enumerate(columns, span.start):
+            known = column[~np.isnan(column)] if np.isnan(column.max()) else column
+            if half := len(known) // 2:
+                if known.dtype != np.uint8:
+                    known.partition(half)
+                found[at] = float(known[half] if len(known) % 2 else known[:half].max()) / 2 + float(known[half]) / 2
+            elif len(known):
+                found[at] = known[0]
 
     threads = min(thread_count(n_jobs), 1 + numbers.size // (1 << 18))
     map_threads(fill, spans(width, min(32, -(-width // threads))), threads)

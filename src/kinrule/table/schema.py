@@ -60,6 +60,16 @@ class Column(NamedTuple):
             united = {category_text(value) for value in united}
         return self._replace(categories=tuple(sorted(united)))
 
+    def plain_values(self, held: np.ndarray) -> list[Value | None]:
+        """`plain` of each value, quickly for the usual ones."""
+        if self.kind not in ("float64", "integer"):
+            distinct, places = np.unique(held, return_inverse=True)
+            return list(np.array([self.plain(value) for value in distinct], dtype=object)[places])
+        values = held.tolist()
+        for at in np.flatnonzero(~(held > np.floor(held))).tolist() if held.dtype.kind == "f" else ():
+            values[at] = self.plain(values[at])
+        return list(values)
+
     def plain(self, held: Any) -> Value | None:
         """A held number or code as a JSON value: dates as ISO text, None when missing or unseen."""
         if self.is_category:

@@ -59,6 +59,11 @@ class Table:
         names = self.schema.names if names is None else names
         return {name: self.schema.column(name).plain(self.column(name)[index]) for name in names}
 
+    def rows(self, names: Sequence[str]) -> list[dict[str, Value | None]]:
+        """Every row's values in these columns, as plain data."""
+        columns = [self.schema.column(name).plain_values(self.column(name)) for name in names]
+        return [dict(zip(names, values)) for _, *values in zip(range(len(self)), *columns)]
+
     def take(self, rows: Any) -> "Table":
         """The rows at a slice, a mask or positions."""
         if isinstance(rows, slice):
