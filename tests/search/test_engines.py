@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 import naive_neighbors as naive
 from kinrule import NeighborIndex
-from kinrule.search import index as index_module
 from kinrule.search.axes import principal_axes
 from kinrule.search.byte_scan import ByteScan
 from kinrule.search.coordinates import Coordinates
 from kinrule.search.kd_tree import KDTree
+from kinrule.search.planning import Planner, _Plan
 from kinrule.search.sketch import Sketcher
 from neighbor_tables import NUMBERS, as_input, draw_table
 
@@ -34,7 +34,8 @@ def tree(space):
 def query_with(engine, X, Q, k, **options):
     with pytest.MonkeyPatch.context() as patch:
         if engine:
-            patch.setattr(index_module, "choose_engine", lambda space, *_: engine(space))
+            patch.setattr(_Plan, "engine", lambda plan: engine(plan.space))
+            patch.setattr(Planner, "for_crowded", lambda *_: None)
         return NeighborIndex(X, **options).query(Q, k)
 
 
@@ -113,3 +114,13 @@ def test_thousands_of_different_rows_tie(engine):
     distances, indices = query_with(engine, X[::-1], np.zeros((3, 1500)), 2)
     assert distances.tolist() == [[1, 1]] * 3
     assert indices.tolist() == [[1, 2]] * 3
+
+
+@pytest.mark.parametrize("trouble", ["sentinels", "shifted queries", "a few far queries"])
+def test_changing_engine_midway_loses_no_query(trouble):
+    random = np.random.default_rng(0)
+    X, Q = np.split(random.normal(size=(12_600, 24)), [12_000])
+    if trouble == "sentinels":
+        X[random.random(X.shape) < 0.002] = -9999
+    Q[: {"shifted queries": 600, "a few far queries": 60}.get(trouble, 0)] += 40
+    np.testing.assert_array_equal(query_with(None, X, Q, 3), query_with(tree, X, Q, 3))

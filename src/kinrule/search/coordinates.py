@@ -75,6 +75,12 @@ class Sample(NamedTuple):
         _describe(values, statistics)
         return cls(values, *statistics)
 
+    def trimmed(self) -> "Sample":
+        """With outliers pulled in to a little beyond the rest."""
+        low, high = np.quantile(self.values, [0.02, 0.98], axis=0)
+        room = (high - low).max() / 3
+        return Sample.of(np.clip(self.values, low - room, high + room)) if room else self
+
 
 class Coordinates:
     """Distance between coordinates <= `gain` x true distance (for cosine, between the rows at length 1).

@@ -1,6 +1,5 @@
 """`NeighborIndex`: the exact nearest rows of a table."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,21 +9,16 @@ import numpy as np
 from kinrule.errors import KinruleError
 from kinrule.parameters import check_number
 from kinrule.runtime.jit import kernel
-from kinrule.runtime.threads import thread_count
 from kinrule.search.distance import Points
 from kinrule.search.duplicates import merge_duplicates
-from kinrule.search.engine import Engine
 from kinrule.search.metric import parse_metric
 from kinrule.search.passes import search
-from kinrule.search.planning import choose_engine
+from kinrule.search.planning import Planner
 from kinrule.search.refine import Found
 from kinrule.search.space import Space
 from kinrule.table.convert import conform_table, learn_table
 from kinrule.table.keeping import kept_copy
 from kinrule.table.table import Table
-
-_WELL_PLANNED = 5000
-"""Queries enough to have paid for any engine."""
 
 
 @kernel
@@ -87,9 +81,8 @@ class NeighborIndex:
 
     def _adopt(self, space: Space) -> None:
         self.space = space
-        self._engine: Engine | None = None
+        self._planner = Planner(space)
         self._members: tuple[np.ndarray, np.ndarray] | None = None
-        self._asked, self._planned_for, self._wary = 0, 0.0, False
 
     def __len__(self) -> int:
         return len(self.space.table)
@@ -134,22 +127,11 @@ class NeighborIndex:
         table, k = (self.space.table, int(k) + 1) if queries is None else (queries, int(k))
         if len(table) == 0:
             return
-        self._asked += len(table)
-        # An engine that costs more to build may pay once many more queries have come.
-        engine = self._engine
-        if engine is None or self._asked > 30 * self._planned_for:
-            engine = self._plan(table, k, self._wary)
-        replan = None if self._wary else lambda unproven: self._plan(unproven, k, wary=True)
-        search(self.space, engine, table, k, use, thread_count(self.space.n_jobs), replan)
-
-    def _plan(self, queries: Table, k: int, wary: bool) -> Engine:
-        self._engine = engine = choose_engine(self.space, queries, k, self._asked, wary)
-        self._planned_for, self._wary = self._asked if self._asked < _WELL_PLANNED else math.inf, wary
-        return engine
+        search(self.space, self._planner, table, k, use)
 
     def distinct(self, queries: Table) -> tuple[Table, np.ndarray | slice]:
         """Queries to search in place of these, and which of them each one equals. Repeated rows have one answer."""
-        if len(self.space.groups.sizes) and len(queries) > 1000:
+        if len(queries) > 500 and (len(self.space.groups.sizes) or len(self) * len(queries) > 1 << 25):
             points, groups = merge_duplicates(Points(queries.numbers, queries.codes, np.empty(0)))
             if len(groups.sizes):
                 return replace(queries, numbers=points.numbers, codes=points.codes), groups.point_of

@@ -1,10 +1,11 @@
 """The driver: an engine proposes, true distances decide, and queries whose limit fell short go round again."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
-from kinrule.runtime.threads import map_threads, spans
+from kinrule.runtime.threads import map_threads, spans, thread_count
 from kinrule.search.candidates import Request
 from kinrule.search.engine import Engine
 from kinrule.search.refine import Found, refine
@@ -27,32 +28,35 @@ def _capacity(space: Space, k: int, wanted: int) -> int:
     return max(2 * k + 1, min(wanted, len(space) + 1))
 
 
-def search(
-    space: Space,
-    engine: Engine,
-    queries: Table,
-    k: int,
-    use: Callable[[Found], None],
-    threads: int,
-    replan: Callable[[Table], Engine] | None,
-) -> None:
-    """Hand every query's neighbours to `use`, batch by batch, from several threads.
+class Engines(Protocol):
+    """Where the driver gets its engines."""
 
-    If the first pass leaves many queries unproven, `replan` names a better engine for them.
-    """
-    rows = np.arange(len(queries))
-    while True:
-        request = request_for(space, k, 4 * k + 20 + int(8 * engine.crowd))
-        rows, limits = _one_pass(
-            space, engine, queries, _sorted(space, engine, queries, rows, threads), request, use, threads
-        )
-        if replan is None or len(rows) < 32 + len(queries) // 4:
-            break
-        engine, replan = replan(queries.take(rows)), None
+    def current(self, queries: Table, k: int) -> Engine: ...
+
+    def better(self, unproven: Table, k: int) -> Engine | None:
+        """Another engine for all queries, because the current one leaves many unproven."""
+
+    def for_crowded(self, queries: int, capacity: int) -> Engine | None:
+        """Another engine for a few queries that would each need this many candidates."""
+
+
+def search(space: Space, engines: Engines, queries: Table, k: int, use: Callable[[Found], None]) -> None:
+    """Hand every query's neighbours to `use`, batch by batch, from several threads."""
+    rows, threads, first = np.arange(len(queries)), thread_count(space.n_jobs), True
+    engine: Engine | None = engines.current(queries, k)
     while len(rows):
-        capacity = _capacity(space, k, max(8 * request.capacity, _BATCH_ENTRIES // 16 // len(rows)))
-        request = request._replace(capacity=capacity, limits=limits)
-        rows, limits = _one_pass(space, engine, queries, rows, request, use, threads)
+        if engine is not None:  # Limits are in one engine's units, so a new engine starts without any.
+            running, rows = engine, _sorted(space, engine, queries, rows, threads)
+            request = request_for(space, k, 4 * k + 20 + int(8 * engine.crowd))
+        rows, limits = _one_pass(space, running, queries, rows, request, use, threads)
+        if len(rows):
+            capacity = _capacity(space, k, max(8 * request.capacity, _BATCH_ENTRIES // 64 // len(rows)))
+            many, first = first and len(rows) > 32 + len(queries) // 4, False
+            engine = engines.better(queries.take(rows), k) if many else None
+            if engine is None and request.limits is not None:
+                engine = engines.for_crowded(len(rows), capacity)
+            engine = None if engine is running else engine
+            request = request._replace(capacity=capacity, limits=limits)
 
 
 def _sorted(space: Space, engine: Engine, queries: Table, rows: np.ndarray, threads: int) -> np.ndarray:

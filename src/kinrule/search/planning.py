@@ -13,7 +13,7 @@ from kinrule.runtime.threads import serial_blas, thread_count
 from kinrule.search.axes import most_axes, principal_axes
 from kinrule.search.byte_scan import ByteScan, scan_work
 from kinrule.search.candidates import Request
-from kinrule.search.coordinates import Coordinates
+from kinrule.search.coordinates import Coordinates, Sample
 from kinrule.search.distance import Points
 from kinrule.search.duplicates import spread_rows
 from kinrule.search.engine import Engine
@@ -28,19 +28,64 @@ from kinrule.table.table import Table
 
 E = TypeVar("E", ByteScan, KDTree)
 _TRIALS = 24
+_WELL_PLANNED = 5000
+"""Queries enough to have paid for any engine."""
 _WORTH_A_TRIAL = 2e7
 """If the worst that can happen takes less than this, a trial would cost more than it saves."""
 
 
-def choose_engine(space: Space, queries: Table, k: int, expected: int, wary: bool) -> Engine:
-    """The engine that should take least time, building included, for `expected` queries like these.
+class Planner:
+    """Builds engines when queries come, and only those that the queries pay for."""
 
-    A short job is its own trial, unless the plan is `wary` because one has gone badly.
-    """
-    return _Plan(space, queries, k, expected, wary).engine()
+    def __init__(self, space: Space) -> None:
+        self._space, self._asked, self._planned_for, self._wary = space, 0, 0.0, False
+        self._engine: Engine | None = None
+        self._spare: KDTree | None = None
+
+    def current(self, queries: Table, k: int) -> Engine:
+        self._asked += len(queries)
+        if self._engine is None or self._asked > 30 * self._planned_for:
+            return self._plan(queries, k)
+        return self._engine
+
+    def better(self, unproven: Table, k: int) -> Engine | None:
+        """A short job is its own trial. Once one has gone badly, every engine is tried before it is used."""
+        if self._wary or isinstance(self._engine, KDTree):
+            return None
+        self._wary = True
+        return self._plan(unproven, k)
+
+    def for_crowded(self, queries: int, capacity: int) -> Engine | None:
+        """Outliers are beyond the sketches' window. Scoring every point is quicker than measuring most."""
+        space, columns = self._space, len(self._space.table.schema)
+        if isinstance(self._engine, KDTree) or not _tree_fits(space):
+            return None
+        building = 0.0 if self._spare else build_work(len(space), columns)
+        scoring = tree_work(len(space) / LANES, columns, space.metric.norm)
+        if building + queries * scoring > queries * capacity * _measuring_work(space):
+            return None
+        self._spare = self._spare or KDTree(space, Coordinates(space, indicators=False), thread_count(space.n_jobs))
+        return self._spare
+
+    def _plan(self, queries: Table, k: int) -> Engine:
+        self._engine = engine = _Plan(self._space, queries, k, self._asked, self._wary).engine()
+        self._planned_for = self._asked if self._asked < _WELL_PLANNED else math.inf
+        return engine
+
+
+def _tree_fits(space: Space) -> bool:
+    """A tree holds float64 copies, which beside a large table of bytes would multiply the memory."""
+    held = space.points.numbers.nbytes + space.points.codes.nbytes
+    return 16 * len(space) * len(space.table.schema) <= max(1 << 28, 4 * held)
+
+
+def _measuring_work(space: Space) -> float:
+    return 30 + space.points.numbers[0].nbytes / 15 + len(space.table.schema) / 8
 
 
 class _Plan:
+    """The choice of the engine that should take least time, building included, for `expected` queries like these."""
+
     def __init__(self, space: Space, queries: Table, k: int, expected: int, wary: bool) -> None:
         self.space, self.queries, self.k, self.expected, self.wary = space, queries, k, expected, wary
         self.threads = thread_count(space.n_jobs)
@@ -51,6 +96,8 @@ class _Plan:
         space, deviations = self.space, self.spread_out.sample.deviations
         if space.metric.norm == POWERS:
             return self._tree()
+        if self.columns > 8 and not _tree_fits(space):
+            return self._scan()
         bare_scan = scan_work(len(space), self.spread_out.width) + 700
         building = build_work(len(space), self.columns) / self.expected
         # A tree does well when few axes carry the distances: it visits about 2 leaves to that power.
@@ -105,7 +152,14 @@ class _Plan:
             if scan is not None and self._tried(scan).work < plain + 100 * self.k:
                 return scan
         scan = ByteScan(space, Sketcher(space, coordinates), self.threads)
-        return self._tried(scan) if self.wary or self.expected * scan.work > _WORTH_A_TRIAL else scan
+        if not self.wary and self.expected * scan.work < _WORTH_A_TRIAL:
+            return scan
+        if self._tried(scan).work < 2 * scan.bare_work + 150 * self.k:
+            return scan
+        # Outliers may have stretched the window, or the queries may lie outside it.
+        both = np.vstack([coordinates.sample.values, coordinates.of(self._trial_queries)])
+        refitted = ByteScan(space, Sketcher(space, coordinates, sample=Sample.of(both).trimmed()), self.threads)
+        return min(scan, self._tried(refitted), key=lambda engine: engine.work)
 
     def _tried(self, engine: E) -> E:
         """Run a few queries, and set the engine's expectations from what they took."""
@@ -120,7 +174,8 @@ class _Plan:
             engine.ratio = float(np.clip(np.sort(ratios)[-1 - len(rows) // 16], 1, 2))
             request = request_for(space, self.k, 8 * request.capacity)._replace(limits=refined.enough)
             refined = refine(space, points, rows, *engine.propose(points, request)[:2])
-            measured = refined.measured / len(rows) + (1 - refined.proven.mean()) * len(space) / 2
-        each = 30 + space.points.numbers[0].nbytes / 15 + self.columns / 8 + 8 * math.log(1 + len(space) / self.k)
+            measured = refined.measured / len(rows)
+            work += (1 - refined.proven.mean()) * (self._tree_work(self.leaves) + measured * _measuring_work(space))
+        each = _measuring_work(space) + 8 * math.log(1 + len(space) / self.k)
         engine.work, engine.crowd = work + measured * each, min(measured, request.capacity)
         return engine

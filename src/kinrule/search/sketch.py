@@ -48,14 +48,19 @@ def _round(values: np.ndarray, low: np.ndarray, gain: float, top: float, codes: 
 
 
 class Sketcher:
-    """Maps points to sketches, by way of principal `axes` (coordinates x fewer axes, float32) if given."""
+    """Maps points to sketches, by way of principal `axes` (coordinates x fewer axes, float32) if given.
 
-    def __init__(self, space: Space, coordinates: Coordinates, axes: np.ndarray | None = None) -> None:
+    The window is fitted to `sample`, by default the coordinates' own.
+    """
+
+    def __init__(
+        self, space: Space, coordinates: Coordinates, axes: np.ndarray | None = None, sample: Sample | None = None
+    ) -> None:
         self.norm, self.coordinates, self.axes = space.metric.norm, coordinates, axes
         self.width = coordinates.width if axes is None else axes.shape[1]
         self.words = -(-self.width // CODES_PER_WORD)
         self._top = float(min(255, int((2**30 / self.width) ** 0.5)))  # Keeps the tile's sums within 32 bits.
-        sample = coordinates.sample
+        sample = sample or coordinates.sample
         if axes is not None:
             sample = Sample.of(self._values(space.points, coordinates.sampled)[0].astype(np.float64))
         plain = axes is None and not len(space.divisors) and not space.metric.cosine

@@ -43,6 +43,8 @@ def read_cells(name: str, source: Any) -> Cells:
     array = np.asarray(source)
     if array.dtype.kind in "iuf":
         return Cells(Column(name, number_kind(array.dtype)), array)
+    if array.dtype.kind == "b":
+        return Cells(Column(name, "category", (False, True)), array.astype(np.int32))
     if array.dtype.kind == "c":
         raise KinruleError(f"Complex data not supported: give column {name!r} as real and imaginary parts.")
     if array.dtype.kind in "Mm" and np.datetime_data(array.dtype)[0] not in _PER_SECOND:
