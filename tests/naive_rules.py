@@ -66,8 +66,8 @@ _duckdb = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": F
 
 
 def run_duckdb(expression, table):
-    _duckdb.register("t", table)
-    return [value for (value,) in _duckdb.execute(f"SELECT {expression} FROM t").fetchall()]
+    _duckdb.register("t", table.append_column("position_", pa.array(range(len(table)))))
+    return [value for (value,) in _duckdb.execute(f"SELECT {expression} FROM t ORDER BY position_").fetchall()]
 
 
 _POSTGRES_TYPES = {

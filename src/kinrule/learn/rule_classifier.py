@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from kinrule.learn.rule_learning import Choice, Learner
+from kinrule.learn.rule_learning import Learner
 from kinrule.limits import MAX_ROWS
 from kinrule.parameters import check_number
 from kinrule.rules.rule_set import RuleSet
@@ -26,7 +26,7 @@ class RuleSetClassifier(TableClassifier):
     max_rules : int or None
         The most rules, not counting the default.
     penalty : float or "auto"
-        The errors that one condition must save. More gives a shorter list. "auto" chooses by validation.
+        The errors that one condition must save. More gives a shorter list. "auto" sets it from held-out errors.
     class_weight : None, "balanced" or dict
         What an error on a row of each class costs.
     categorical : list or None
@@ -64,7 +64,7 @@ class RuleSetClassifier(TableClassifier):
         self._check_parameters()
         table, labels = self._learn(X, y)
         learner = self._learner(table, labels)
-        self.penalty_, self._invents = learner.choose(None if self.penalty == "auto" else float(self.penalty))
+        self.penalty_ = learner.suited_penalty() if self.penalty == "auto" else float(self.penalty)
         sizes = [MAX_ROWS if self.max_rules is None else self.max_rules]
         (self._rules,) = self._rule_sets(learner, table, labels, sizes)
         return self
@@ -115,20 +115,19 @@ class RuleSetClassifier(TableClassifier):
 
     def _learner(self, table: Table, labels: np.ndarray) -> Learner:
         seed = int(check_random_state(self.random_state).randint(2**30))
-        weights = self._class_weights(labels)[labels]
-        return Learner(table, labels, weights, len(self.classes_), seed, thread_count(self.n_jobs))
+        return Learner(table, labels, self._class_weights(labels), seed, thread_count(self.n_jobs))
 
     def _rule_sets(self, learner: Learner, table: Table, labels: np.ndarray, sizes: Sequence[int]) -> list[RuleSet]:
-        lists = learner.learn(Choice(self.penalty_, self._invents), sizes, plain_labels(self.classes_))
+        lists = learner.learn(self.penalty_, sizes, plain_labels(self.classes_))
         weights = self._class_weights(labels)
         return [RuleSet(rules, self.schema_, self.classes_).counted(table, labels, weights) for rules in lists]
 
     def _state(self) -> State:
-        return {**super()._state(), **self._rules._rules_state(), "penalty": self.penalty_, "invents": self._invents}
+        return {**super()._state(), **self._rules._rules_state(), "penalty": self.penalty_}
 
     def _restore(self, stored: Stored) -> None:
         super()._restore(stored)
         self._check_parameters()
         self._rules = RuleSet._restored_rules(stored, self.schema_, self.classes_)
-        self.penalty_, self._invents = stored.value("penalty", float), stored.value("invents", bool)
+        self.penalty_ = stored.value("penalty", float)
         stored.require(0 <= self.penalty_ < np.inf, "penalty")

@@ -9,7 +9,10 @@ import numpy as np
 from kinrule.learn.rule_boxes import COLUMN, SLOTS, Rows, improve, path_box
 from kinrule.rules.bits import members
 
-Q = dict(m=8.0, pool=12, fresh=3, rounds=4, cpen=0.5, tries=2)
+_PRIOR_ROWS = 8.0
+_POOL, _FRESH_PER_TURN = 12, 3
+_ROUNDS = 4
+_MOST_TRIES = 30
 _ADD, _EXCHANGE = 1, 2
 
 
@@ -45,10 +48,13 @@ class Ground(NamedTuple):
     rows: Rows
     of_class: list[np.ndarray]
     nodes: np.ndarray
+    """The forest, as `path_box` takes it."""
     leaves: np.ndarray
-    """(trees, rows), for the trees whose paths may start rules."""
+    """(trees, rows): where each row's paths end."""
     training: np.ndarray
-    """The rows to learn from. Any others are held out."""
+    """The rows that have any weight."""
+    real: np.ndarray
+    """The rows that were not invented."""
 
 
 class Search:
@@ -63,7 +69,7 @@ class Search:
     def run(self, spare_majority: bool) -> Listing:
         """With `spare_majority` the first draft has no rule for the largest class, which suits a rare concept."""
         listing = self._revised(self._cover(spare_majority), True)
-        for _ in range(Q["rounds"] - 1):
+        for _ in range(_ROUNDS - 1):
             listing = self._revised(listing.rules, True)
         return self._larger_default(self._revised(listing.rules, False))
 
@@ -125,12 +131,17 @@ class Search:
             path_box(bins[row], first_bin, value_cost, self._ground.nodes, leaf, box)
             yield row, box, int(labels[row])
 
+    def _helps(self, rule: Draft, active: np.ndarray) -> bool:
+        """Whether it also does more good than harm on the real rows, which are all that a reader can check."""
+        totals = self._totals(members(active & rule.covered & self._ground.real))
+        return bool(2 * totals[rule.label] > totals.sum())
+
     def _totals(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(self._rows.labels[rows], self._rows.weights[rows], len(self._ground.of_class))
 
     def _estimate(self, rule: Draft) -> float:
-        right = rule.right - self.penalty / 2 * rule.cost + Q["m"] / len(self._ground.of_class)
-        return right / (rule.right + rule.wrong + Q["m"])
+        right = rule.right - self.penalty / 2 * rule.cost + _PRIOR_ROWS / len(self._ground.of_class)
+        return right / (rule.right + rule.wrong + _PRIOR_ROWS)
 
     def _cover(self, spare_majority: bool) -> list[Draft]:
         """Take the rule with the best m-estimate on the rows left, again and again, from a pool of candidates."""
@@ -144,16 +155,16 @@ class Search:
                 if len(rows) == 0 or totals.sum() - totals.max() <= self.penalty:
                     break
                 until_recount = self._rows.weights[rows].sum() / 8
-            starts = self._starts(rows, max(Q["fresh"], Q["pool"] - len(pool)))
-            fresh = [self._improved(box, label, left, _ADD, Q["m"]) for _, box, label in starts]
+            starts = self._starts(rows, max(_FRESH_PER_TURN, _POOL - len(pool)))
+            fresh = [self._improved(box, label, left, _ADD, _PRIOR_ROWS) for _, box, label in starts]
             # A candidate from an earlier turn is improved again only when its old estimate puts it first.
             best = max(fresh, key=self._estimate)
             while pool and self._estimate(pool[0]) > self._estimate(best):
-                fresh.append(self._improved(*pool.pop(0)[:2], left, _ADD, Q["m"]))
+                fresh.append(self._improved(*pool.pop(0)[:2], left, _ADD, _PRIOR_ROWS))
                 best = max(best, fresh[-1], key=self._estimate)
             pool = sorted(pool + [rule for rule in fresh if rule is not best], key=self._estimate, reverse=True)
-            del pool[Q["pool"] :]
-            best = self._improved(best.box, best.label, left, _EXCHANGE, Q["m"])
+            del pool[_POOL:]
+            best = self._improved(best.box, best.label, left, _EXCHANGE, _PRIOR_ROWS)
             if best.cost == 0 or best.right - spare_majority * best.wrong <= self.penalty / 2 * best.cost:
                 failures, pool, until_recount = failures + 1, [], 0
             else:
@@ -178,7 +189,7 @@ class Search:
             nonlocal right
             differs = self._ground.of_class[label] ^ right
             rule = self._improved(box, label, reach & differs, effort)
-            if rule.cost > 0 and rule.gain(self.penalty) > 1e-6:
+            if rule.cost > 0 and rule.gain(self.penalty) > 1e-6 and (may_add or self._helps(rule, reach & differs)):
                 kept.append(rule)
                 right = right ^ differs & rule.covered
 
@@ -189,7 +200,7 @@ class Search:
                 decided = reach & rules[position].covered
             wrong = members(decided & ~right) if may_add else ()
             if len(wrong) and (worth := self._rows.weights[wrong].sum() / max(self.penalty, 0.25)) > 1:
-                for row, box, label in self._starts(wrong, min(30, int(Q["tries"] * math.sqrt(worth / 2)))):
+                for row, box, label in self._starts(wrong, min(_MOST_TRIES, int(math.sqrt(2 * worth)))):
                     if not int(right[row >> 6]) >> (row & 63) & 1:
                         offer(box, label, reach, _ADD)
         return Listing(kept[::-1], default, right)

@@ -76,11 +76,14 @@ def _generalised(rules: Sequence[Rule], sets: RowSets, codes: dict[Value, int]) 
     for rule in rules:
         passing = np.array([sets.passing(c) for c in rule.conditions], np.uint64).reshape(-1, len(reaching))
         kept, added = np.ones(len(passing), bool), np.empty((len(passing), 2), np.uint64)
-        error = _drop_conditions(passing, reaching, sets.of_class(codes[rule.label]), kept, added)
+        own = sets.of_class(codes[rule.label])
+        error = _drop_conditions(passing, reaching, own, kept, added)
         conditions = tuple(condition for condition, keep in zip(rule.conditions, kept) if keep)
-        errors[Rule(conditions, rule.label)] = error
+        rows = sets.matching(rule.conditions)
+        if (reaching & rows & own).any():  # A rule that is never right has nothing to generalise from.
+            errors[Rule(conditions, rule.label)] = error
         if overlap:
-            reaching &= ~sets.matching(conditions)
+            reaching &= ~rows
     return list(errors) if overlap else sorted(errors, key=errors.__getitem__)
 
 
