@@ -6,7 +6,7 @@ BENCHMARKS := neighbors trees rules accuracy files mine grid distributed
 .PHONY: demo test lint bench
 
 demo: $(VENV)/.installed-base
-	$(BIN)/kinrule mine --out kinrule-out
+	$(BIN)/kinrule mine
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile

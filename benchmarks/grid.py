@@ -1,7 +1,6 @@
 """Every feature through every interface, at a size and at ten times it, beside the fastest peer or a stated baseline.
 
-Nothing was tuned on these inputs. Memory is the peak of kinrule's own allocations, or of the whole process for commands.
-Name cells to run only those.
+Memory is the peak of kinrule's own allocations, or of the whole process for commands. Name cells to run only those.
 """
 
 import hashlib

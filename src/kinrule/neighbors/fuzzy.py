@@ -78,12 +78,14 @@ class FuzzyKNNClassifier(NeighborClassifier):
         labels = memory.rows.labels
         if self.membership == "crisp" or np.count_nonzero(memory.counts) == 1:
             return np.arange(len(labels)), labels, np.ones(len(labels))
-        return _by_class_mean(memory) if self.membership == "class_mean" else _by_neighbors(memory, k)
+        if self.membership == "neighbors":
+            return _by_neighbors(memory, k)
+        means = PrototypeClassifier(scale=memory.measure.scale, n_jobs=memory.measure.n_jobs)
+        return by_class_mean(means.fit(memory.rows.table, labels), memory.rows.table, labels)
 
 
-def _by_class_mean(memory: Memory) -> Memberships:
-    table, labels, _ = memory.rows
-    means = PrototypeClassifier(scale=memory.measure.scale, n_jobs=memory.measure.n_jobs).fit(table, labels)
+def by_class_mean(means: PrototypeClassifier, table: Table, labels: np.ndarray) -> Memberships:
+    """`means` was fitted on label codes, of these rows or of more."""
     distances, own_place = (
         means.class_distances(table),
         (np.arange(len(table)), np.searchsorted(means.classes_, labels)),
@@ -100,16 +102,21 @@ def _by_class_mean(memory: Memory) -> Memberships:
     return rows, means.classes_[places], degrees[rows, places]
 
 
+def by_neighbor_shares(rows: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> Memberships:
+    """From each class's share of these rows' own neighbours."""
+    degrees = 0.49 * shares
+    degrees[np.arange(len(rows)), labels] += 0.51
+    places, classes = degrees.nonzero()
+    return rows[places], classes, degrees[places, classes]
+
+
 def _by_neighbors(memory: Memory, k: int) -> Memberships:
-    labels = memory.rows.labels
+    labels, parts = memory.rows.labels, []
     voting = Voting(min(k, len(labels) - 1), 0.0, memory.crisp_ballots, memory.counts, own=labels)
-    parts = [(np.arange(len(labels)), labels, np.full(len(labels), 0.51))]
 
     def share(found: Found) -> None:
         for part in in_parts(found, len(memory.counts)):
-            shares = voting.outcome(part).probabilities
-            rows, classes = shares.nonzero()
-            parts.append((part.queries[rows], classes, 0.49 * shares[rows, classes]))
+            parts.append(by_neighbor_shares(part.queries, labels[part.queries], voting.outcome(part).probabilities))
 
     memory.index.search(None, voting.k, share)
     rows, classes, degrees = (np.concatenate(arrays) for arrays in zip(*parts))

@@ -25,9 +25,9 @@ class KNNClassifier(NeighborClassifier):
     Parameters
     ----------
     n_neighbors : k, or "auto" to choose it by leave-one-out.
-    weights : "uniform"; "distance" for 1 / distance; "soft_set" to multiply a class's votes by its soft-set probability.
-    tie_break : among tied classes, "distance" takes the one whose neighbours are nearest in sum, "soft_set" the one with
-        the highest soft-set score, and "random" one drawn from `random_state` and the row's values.
+    weights : "uniform"; "distance" for 1 / distance; "soft_set" for the class's soft-set probability.
+    tie_break : among tied classes, "distance" takes the one whose neighbours are nearest in sum, "soft_set" the one
+        with the highest soft-set score, and "random" one drawn from `random_state` and the row's values.
     soft_set : the `SoftSetClassifier` that those two use; None is the default one.
     metric : "euclidean", "manhattan", "chebyshev", "cosine", or "minkowski" with the power `p`.
     scale : "auto", None, "range" or "standard": what differences in numbers are divided by. "auto" is "range" if the

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrule.runtime.jit import inlined, kernel
+from kinrule.runtime.jit import Whole, inlined, kernel
 from kinrule.search.refine import Found
 
 
@@ -36,7 +36,7 @@ class Tally(NamedTuple):
 
 
 @inlined
-def _entries(ballots: Ballots, point: int) -> tuple[int, int]:
+def _entries(ballots: Ballots, point: Whole) -> tuple[int, int]:
     return (ballots.starts[point], ballots.starts[point + 1]) if len(ballots.starts) else (point, point + 1)
 
 

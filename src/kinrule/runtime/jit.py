@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 from zlib import crc32
 
 import numpy as np
@@ -18,6 +18,8 @@ from numba.core.caching import FunctionCache
 from kinrule.runtime import progress
 
 F = TypeVar("F", bound=Callable[..., Any])
+Whole: TypeAlias = Any
+"""Any integer type inside a kernel. An unsigned index spares Numba's test for a negative one."""
 
 
 @cache

@@ -32,7 +32,7 @@ def principal_axes(space: Space, coordinates: Coordinates) -> np.ndarray | None:
     basis = _orthonormal(sample.T @ (sample @ (sample.T @ random.standard_normal((len(sample), count), np.float32))))
     projected = sample @ basis
     variances, turns = np.linalg.eigh(projected.T @ projected)
-    needed = np.searchsorted(np.cumsum(variances[::-1], dtype=np.float64), (1 - _LOST) * total) + 1
+    needed = int(np.searchsorted(np.cumsum(variances[::-1], dtype=np.float64), (1 - _LOST) * total)) + 1
     if needed > count or total == 0:
         return None
     count = -(-needed // 16) * 16

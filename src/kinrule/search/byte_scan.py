@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrule.runtime.jit import inlined, kernel
+from kinrule.runtime.jit import Whole, inlined, kernel
 from kinrule.runtime.threads import map_threads, spans
 from kinrule.search.candidates import Bound, Candidates, Request, follow_kth, offer
 from kinrule.search.distance import Points
@@ -45,7 +45,7 @@ def _floor(own: float, limit: float) -> np.int32:
 
 
 @inlined
-def _offer_rows(found: Candidates, q: int, own: float, tags: np.ndarray, closeness: np.ndarray, rows: int) -> None:
+def _offer_rows(found: Candidates, q: Whole, own: float, tags: np.ndarray, closeness: np.ndarray, rows: int) -> None:
     """Offer the rows of a panel whose bits are set."""
     while rows:
         lane = np.uint64(lowest_bit(rows))
@@ -57,7 +57,7 @@ def _offer_rows(found: Candidates, q: int, own: float, tags: np.ndarray, closene
 
 
 @inlined
-def _level_reached(maxima: np.ndarray, line: int, k: int) -> int:
+def _level_reached(maxima: np.ndarray, line: int, k: int) -> np.int32:
     """A closeness that k or a few more of a query's maxima reach, by bisection."""
     low, high, reaching = np.int32(-_NO_ROW), np.int32(_NO_ROW), len(maxima) * ROWS
     for s in range(len(maxima)):
@@ -99,8 +99,8 @@ def _open(norm: int, panels: _Panels, words: np.ndarray, own: np.ndarray, found:
                 passing[count, 0], passing[count, 1] = p, passing_rows(kept[p, line], floor)
                 count += np.uint64(passing[count, 1] != 0)
             for at in range(count):
-                p = np.uint64(passing[at, 0])
-                _offer_rows(found, q, own[q], panels.tags[p], kept[p, line], passing[at, 1])
+                panel = np.uint64(passing[at, 0])
+                _offer_rows(found, q, own[q], panels.tags[panel], kept[panel, line], passing[at, 1])
 
 
 @kernel
@@ -113,8 +113,8 @@ def _scan(
     floors: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for q in range(len(own)):
-        floors[q] = _floor(own[q], found.limits[q])
+    for i in range(len(own)):
+        floors[i] = _floor(own[i], found.limits[i])
     count, block = len(panels.words), max(1, _BLOCK_BYTES // (4 * ROWS * words.shape[1]))
     for first in range(0, count, block):
         for group in range(0, len(own), QUERIES):
@@ -179,8 +179,10 @@ class ByteScan:
         # Rounding errors mostly cancel over many axes, so the k-th neighbour is seldom a whole margin farther off.
         slack = margins * (2.0 if self._norm == LARGEST else min(2.0, 1 + 2.5 / self._sketcher.width**0.5))
         ratio = self.ratio * (1 + 1e-6)
-        reach = (ratio**2, 2 * ratio * slack, slack**2) if self._norm == SQUARES else (ratio, 0.0, slack)
-        found = request.candidates(*reach, QUERIES)
+        if self._norm == SQUARES:
+            found = request.candidates(ratio**2, 2 * ratio * slack, slack**2, QUERIES)
+        else:
+            found = request.candidates(ratio, 0.0, slack, QUERIES)
         padded, count = len(found.limits), len(margins)
         codes, own = np.zeros((padded, sketched.codes.shape[1]), SHAPE.code_type), np.zeros(padded)
         codes[:count], own[:count] = sketched.codes, self._own_terms(sketched)

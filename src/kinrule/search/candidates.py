@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrule.runtime.jit import inlined, inner
+from kinrule.runtime.jit import Whole, inlined, inner
 
 FAR = 1e300
 """Above every score, yet finite."""
@@ -85,7 +85,7 @@ def keep_lowest(heap: np.ndarray, value: float, copies: int) -> None:
 
 
 @inner
-def _make_room(found: Candidates, q: int) -> None:
+def _make_room(found: Candidates, q: Whole) -> None:
     """Drop what the limit has passed. If that is not enough, keep only the k best, and lower the limit for good."""
     scores, points, kth = found.scores[q], found.points[q], found.best[q, 0]
     limit, kept = max(found.limits[q], kth), 0
@@ -109,7 +109,7 @@ def _make_room(found: Candidates, q: int) -> None:
 
 
 @inlined
-def follow_kth(found: Candidates, q: int) -> None:
+def follow_kth(found: Candidates, q: Whole) -> None:
     """Set the query's limit from its k-th best score."""
     kth = found.best[q, 0]
     limit = found.reach[q, 0] * kth + found.reach[q, 2]
@@ -119,7 +119,7 @@ def follow_kth(found: Candidates, q: int) -> None:
 
 
 @inlined
-def offer(found: Candidates, q: int, score: float, point: int) -> None:
+def offer(found: Candidates, q: Whole, score: float, point: Whole) -> None:
     """Record a point that scores within the query's limit. The capacity must be above 2k."""
     count = np.uint64(found.counts[q])
     found.scores[q, count], found.points[q, count] = score, point

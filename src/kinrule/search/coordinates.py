@@ -93,10 +93,11 @@ class Coordinates:
         self.numeric = space.points.numbers.shape[1]
         centre, factors, self.gain = _numeric_axes(space)
         self.indicators = indicators or space.metric.cosine or not space.table.schema.categorical
-        starts, axes, values, width = [], [], [], 0
+        starts, axes, values, width, entries = [], [], [], 0, 0
         for slot, column in enumerate(space.table.schema.categorical):
             codes = np.arange(UNSEEN, len(column.categories))
-            starts.append(sum(map(len, axes)) - UNSEEN)
+            starts.append(entries - UNSEEN)
+            entries += len(codes)
             axis, value = np.zeros_like(codes), codes.astype(np.float64)
             if self.indicators:
                 axis, value = _indicators(space, codes, int(space.points.codes[:, slot].min() == MISSING))

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from kinrule.runtime.jit import inlined, inner, kernel
+from kinrule.runtime.jit import Whole, inlined, inner, kernel
 from kinrule.search.metric import LARGEST, POWERS, SQUARES, SUM, Metric
 from kinrule.search.vectors import F64, I64, Code, emitted
 
@@ -80,7 +80,7 @@ def _length(metric: Metric, gaps: np.ndarray) -> float:
 
 @inlined
 def distance(
-    metric: Metric, divisors: np.ndarray, points: Points, i: int, queries: Points, q: int, gaps: np.ndarray
+    metric: Metric, divisors: np.ndarray, points: Points, i: Whole, queries: Points, q: int, gaps: np.ndarray
 ) -> float:
     """From `points` row i to `queries` row q. `divisors` is empty when nothing is scaled; `gaps` is scratch."""
     row, query, width = points.numbers[i], queries.numbers[q], points.numbers.shape[1]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrule.runtime.jit import inner, kernel
+from kinrule.runtime.jit import Whole, inner, kernel
 from kinrule.runtime.threads import map_threads
 from kinrule.search.engine import aligned_empty
 from kinrule.search.lanes import LANES
@@ -28,7 +28,7 @@ class Tree(NamedTuple):
 
 
 @inner
-def _partition(keys: np.ndarray, order: np.ndarray, pivot: float, or_equal: bool) -> int:
+def _partition(keys: np.ndarray, order: np.ndarray, pivot: float, or_equal: np.bool_) -> Whole:
     """Move what is below the pivot to the front, without a branch, and count it."""
     below = np.uint64(0)
     for i in range(len(keys)):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from kinrule.runtime.jit import inlined, kernel
+from kinrule.runtime.jit import Whole, inlined, kernel
 from kinrule.runtime.threads import map_threads, spans
 from kinrule.search.candidates import Bound, Candidates, Request, offer
 from kinrule.search.coordinates import ROUNDING, Coordinates
@@ -44,10 +44,10 @@ def _home_leaves(tree: Tree, queries: np.ndarray, homes: np.ndarray) -> None:
 
 @inlined
 def _visit(
-    tree: Tree, measure: Measure, leaf: int, queries: np.ndarray, q: int, found: Candidates, scores: np.ndarray
+    tree: Tree, measure: Measure, leaf: Whole, queries: np.ndarray, q: Whole, found: Candidates, scores: np.ndarray
 ) -> None:
     score_leaf(measure, tree.leaves[leaf], queries[q], scores)
-    lanes = within(scores, found.limits[q]) & ((1 << min(LANES, len(tree.points) - np.int64(leaf) * LANES)) - 1)
+    lanes = within(scores, found.limits[q]) & ((1 << min(LANES, len(tree.points) - int(np.int64(leaf)) * LANES)) - 1)
     while lanes:
         lane = np.uint64(lowest_bit(lanes))
         offer(found, q, scores[lane], np.int64(tree.points[leaf * np.uint64(LANES) + lane]))

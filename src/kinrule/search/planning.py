@@ -73,6 +73,10 @@ class Planner:
         return engine
 
 
+def _quicker(first: Engine, second: Engine) -> Engine:
+    return first if first.work <= second.work else second
+
+
 def _tree_fits(space: Space) -> bool:
     """A tree holds float64 copies, which beside a large table of bytes would multiply the memory."""
     held = space.points.numbers.nbytes + space.points.codes.nbytes
@@ -106,14 +110,14 @@ class _Plan:
             tree = self._tree()
             if tree.work < 2 * bare_scan or self.expected * tree.work < _WORTH_A_TRIAL:
                 return tree
-            return min(tree, self._scan(), key=lambda engine: engine.work)
+            return _quicker(tree, self._scan())
         scan = self._scan()
         filters_well = scan.work < 1.5 * scan.bare_work + 150 * self.k + 1000
         if scan.work < (8 if filters_well else 2) * building or (filters_well and scan.work < 4000):
             return scan
         if len(space) > 1 << 13 and self._forecast() + building > scan.work:
             return scan
-        return min(scan, self._tree(), key=lambda engine: engine.work)
+        return _quicker(scan, self._tree())
 
     def _tree_work(self, leaves: float) -> float:
         return tree_work(leaves, self.columns, self.space.metric.norm)
@@ -159,7 +163,7 @@ class _Plan:
         # Outliers may have stretched the window, or the queries may lie outside it.
         both = np.vstack([coordinates.sample.values, coordinates.of(self._trial_queries)])
         refitted = ByteScan(space, Sketcher(space, coordinates, sample=Sample.of(both).trimmed()), self.threads)
-        return min(scan, self._tried(refitted), key=lambda engine: engine.work)
+        return refitted if self._tried(refitted).work < scan.work else scan
 
     def _tried(self, engine: E) -> E:
         """Run a few queries, and set the engine's expectations from what they took."""

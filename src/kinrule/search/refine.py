@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrule.runtime.jit import inner, kernel
+from kinrule.runtime.jit import Whole, inner, kernel
 from kinrule.search.candidates import Bound, Candidates, highest_score, keep_lowest
 from kinrule.search.distance import Points, distance
 from kinrule.search.metric import Metric
@@ -36,8 +36,8 @@ class Refined(NamedTuple):
 
 
 @inner
-def _sort(distances: np.ndarray, points: np.ndarray, count: int, out: np.ndarray, out_points: np.ndarray) -> None:
-    """By distance and then point: a few by counting ranks, which has no branch to mispredict, and more by Shell's sort."""
+def _sort(distances: np.ndarray, points: np.ndarray, count: Whole, out: np.ndarray, out_points: np.ndarray) -> None:
+    """By distance, then point: a few by counting ranks, which needs no branch, and more by Shell's sort."""
     if count <= _RANKED_UP_TO:
         for i in range(count):
             rank = np.uint64(0)

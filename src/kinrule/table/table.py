@@ -8,7 +8,6 @@ import numpy as np
 
 from kinrule.runtime.jit import kernel_input
 from kinrule.table.packing import as_bytes, packed, unpacked
-from kinrule.runtime.jit import kernel_input
 from kinrule.table.schema import MISSING, UNSEEN, Column, Schema, Value
 from kinrule.table.stored import State, Stored
 
