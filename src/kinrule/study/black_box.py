@@ -16,7 +16,8 @@ from kinrule.table.table import Table
 
 _MOST_CLASSES = 100
 """Boosting grows a tree per class in every round, which takes too long beyond this."""
-_TREES = 600
+_TREES = 4000
+"""Over all the splits."""
 _WORK = 60_000_000
 """Rows times columns times trees per round."""
 _MOST_ROWS = 200_000
@@ -25,17 +26,17 @@ _CELLS_PER_THREAD = 200_000
 
 
 class BlackBox:
-    """scikit-learn's histogram boosting on a `Table`, with fewer, larger steps when there are many classes."""
+    """scikit-learn's histogram boosting on a `Table`, whose steps are larger the fewer its rounds."""
 
-    def __init__(self, class_weight: str | None, seed: int, n_jobs: int | None) -> None:
-        self._class_weight, self._seed, self._n_jobs = class_weight, seed, n_jobs
+    def __init__(self, rounds: int, options: Options) -> None:
+        self._rounds, self._options = rounds, options
 
     def _matrix(self, table: Table) -> np.ndarray:
         ranked = [ranks[codes - UNSEEN] for ranks, codes in zip(self._ranks, table.codes.T)]
         return np.column_stack([table.numbers.astype(np.float64), *ranked])
 
     def _limited(self, table: Table) -> Any:
-        threads = min(thread_count(self._n_jobs), 1 + len(table) * len(table.schema) // _CELLS_PER_THREAD)
+        threads = min(thread_count(self._options.n_jobs), 1 + len(table) * len(table.schema) // _CELLS_PER_THREAD)
         return threadpool_limits(threads, "openmp")
 
     def fit(self, table: Table, y: np.ndarray) -> "BlackBox":
@@ -48,18 +49,17 @@ class BlackBox:
         matrix = self._matrix(table)
         self._useful = ~np.isnan(matrix).all(axis=0)
         self._classes, labels = np.unique(y, return_inverse=True)
-        rounds = int(np.clip(_TREES // len(self._classes), 25, 100))
         self._model = HistGradientBoostingClassifier(
-            learning_rate=min(0.3, 10 / rounds),
-            max_iter=rounds,
+            learning_rate=min(0.3, 10 / self._rounds),
+            max_iter=self._rounds,
             max_leaf_nodes=int(np.clip(len(table) // 150, 4, 31)),
             min_samples_leaf=int(np.clip(len(table) // 50, 1, 20)),
             l2_regularization=1.0,
             max_bins=bins,
             categorical_features=(np.arange(matrix.shape[1]) >= table.numbers.shape[1])[self._useful],
             early_stopping=False,
-            class_weight=self._class_weight,
-            random_state=self._seed,
+            class_weight=self._options.class_weight,
+            random_state=self._options.seed,
         )
         self._idle = len(self._classes) == 1 or not self._useful.any()
         self._commonest = np.bincount(labels).argmax()
@@ -80,10 +80,12 @@ def boosted(splits: Sequence[Split], options: Options) -> tuple[np.ndarray, int 
     classes, width = len(splits[0].fitting.classes), len(splits[0].fitting.table.schema)
     if classes > _MOST_CLASSES:
         return None
-    size, predicted = min(_MOST_ROWS, max(1000, _WORK // width // (classes if classes > 2 else 1))), []
+    trees = classes if classes > 2 else 1
+    rounds = int(np.clip(_TREES // trees // len(splits), 25, 100))
+    size, predicted = min(_MOST_ROWS, max(1000, _WORK // width // trees)), []
     for done, split in enumerate(splits):
         progress.step("Trying a black box", done, len(splits))
         rows = split.fitting.sample(size, options.seed)
-        model = BlackBox(options.class_weight, options.seed, options.n_jobs).fit(rows.table, rows.labels)
+        model = BlackBox(rounds, options).fit(rows.table, rows.labels)
         predicted.append(model.predict(split.held.table))
     return np.concatenate(predicted), size if any(size < len(split.fitting) for split in splits) else None

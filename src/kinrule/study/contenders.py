@@ -14,7 +14,6 @@ from kinrule.views.figures import counted
 KS = (1, 2, 3, 4, 5, 7, 9, 11, 15, 19, 25)
 _MS = (2.0, 1.5, 3.0)
 _TUNING_ROWS, _TUNING_CELLS = 50_000, 10_000_000
-_RULE_ROWS, _RULE_CELLS = 50_000, 10_000_000
 _ROWS_PER_PROTOTYPE = 50
 _MOST_PROTOTYPES = 20
 
@@ -95,22 +94,15 @@ def _prototypes_per_class(rows: Rows) -> int:
     return min(_MOST_PROTOTYPES, len(rows) // len(rows.classes) // _ROWS_PER_PROTOTYPE)
 
 
-def _affordable(rows: Rows, most_rows: int, most_cells: int, seed: int) -> Rows:
-    return rows.sample(min(most_rows, max(1000, most_cells // len(rows.table.schema))), seed)
-
-
 class Fitter:
     """Fits contenders on one set of rows, sharing the tuning that they have in common."""
 
     def __init__(self, rows: Rows, options: Options) -> None:
         self._rows, self._options = rows, options
 
-    def fit(self, contender: Contender, whole: bool = False) -> Fitted:
-        """Rules are learned from a sample of a large table, unless `whole`."""
+    def fit(self, contender: Contender) -> Fitted:
         settings, tuning = self._settings(contender.name)
         rows, start = self._rows, perf_counter()
-        if contender.family == "rules" and not whole:
-            rows = _affordable(rows, _RULE_ROWS, _RULE_CELLS, self._options.seed)
         model = self._model(contender.model, settings).fit(rows.table, rows.y)
         seconds = tuning + perf_counter() - start
         if hasattr(model, "number_rows"):
@@ -146,7 +138,8 @@ class Fitter:
     @cached_property
     def _neighbors(self) -> tuple[dict[str, dict[str, Any]], float]:
         """The scaling by cross-validation, then every k and m by leave-one-out from a single search."""
-        start, rows = perf_counter(), _affordable(self._rows, _TUNING_ROWS, _TUNING_CELLS, self._options.seed)
+        size = min(_TUNING_ROWS, max(1000, _TUNING_CELLS // len(self._rows.table.schema)))
+        start, rows = perf_counter(), self._rows.sample(size, self._options.seed)
         scale = choose_scale(self._model("knn", {}), rows.table, rows.y, self._options.seed)
         ks = [k for k in KS if k < len(rows)]
         tried: list[tuple[str, dict[str, Any]]] = [("knn", {"n_neighbors": k}) for k in ks]

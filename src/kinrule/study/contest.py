@@ -40,8 +40,6 @@ def run_contest(training: Rows, test: Rows | None, options: Options) -> Contest:
         progress.step("Refitting on all training rows", done, len(entrants))
         final[contender.name] = fitter.fit(contender)
     recommended = validation.recommend({name: fitted.complexity for name, fitted in final.items()})
-    if final[recommended].rows < len(training):
-        final[recommended] = fitter.fit(final[recommended].contender, whole=True)
     if test is None:
         return Contest(validation, validation, final, recommended)
 

@@ -26,14 +26,14 @@ def _merits(comparison: Comparison, by_split: Sequence[Sequence[np.ndarray]]) ->
     return [comparison.merit(np.concatenate(predictions)) for predictions in zip(*by_split)]
 
 
-def rule_count_curve(comparison: Comparison, options: Options) -> dict[str, Any]:
+def rule_count_curve(comparison: Comparison) -> dict[str, Any]:
     fits = [trial.fitted for trial in comparison.trials["rules"]]
     longest = max(fitted.parts for fitted in fits)
     counts = sorted({0, *np.geomspace(1, max(1, longest), _RULE_COUNTS).round().astype(int).tolist()})
-    by_split = []
-    for fitted, split in zip(fits, comparison.splits):
-        rows = split.fitting.sample(fitted.rows, options.seed)
-        by_split.append([split.held.predicted_by(rules) for rules in fitted.model.shorter(rows.table, rows.y, counts)])
+    by_split = [
+        [held.predicted_by(rules) for rules in fitted.model.shorter(fitting.table, fitting.y, counts)]
+        for fitted, (fitting, held) in zip(fits, comparison.splits)
+    ]
     return _curve("More rules", "rules at most", counts, {"rules": _merits(comparison, by_split)})
 
 

@@ -70,9 +70,10 @@ def _outline(tree: Any) -> Data:
 
 def _curves(contest: Contest, options: Options) -> list[Data]:
     comparison = contest.validation.first_round()
-    shown = [contest.final[name].contender for name in dict.fromkeys([contest.recommended, "cart", "knn"])]
+    chosen, quick = contest.final[contest.recommended].contender, [contest.final[n].contender for n in ("cart", "knn")]
+    shown = [chosen, *(contender for contender in quick if contender.family != chosen.family)]
     return [
-        curves.rule_count_curve(comparison, options),
+        curves.rule_count_curve(comparison),
         curves.k_curve(comparison, options),
         curves.training_size_curve(comparison, shown, options),
     ]

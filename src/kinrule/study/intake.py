@@ -134,10 +134,12 @@ def training_material(given: Any, target: Any, reading: ReadOptions, options: Op
     source, target = _readable(given, target, {*options.drop} - {options.group})
     groups: Sequence[str] = [] if options.group is None else [options.group]
     with open_dataset(source, reading, target, options.drop, keep=groups) as reader:
+        dropped, kept, groups = (find_columns(names, reader.names) for names in (options.drop, options.keep, groups))
+        if reader.target in (*groups, *dropped):
+            raise KinruleError(
+                f"{reader.target!r} is the target, so it cannot be dropped or be the group. See --target."
+            )
         read = _read(reader, options)
-    dropped, kept, groups = (find_columns(names, reader.names) for names in (options.drop, options.keep, groups))
-    if reader.target in (*groups, *dropped):
-        raise KinruleError(f"{reader.target!r} is the target, so it cannot be dropped or be the group. See --target.")
     classes, labels = _labels(read.y, reader.target)
     if (units := len(np.unique(read.units))) < (2 if groups else FEWEST_ROWS) or len(labels) < FEWEST_ROWS:
         raise KinruleError(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kinrule import __version__
+from kinrule.learn.rule_learning import MOST_ROWS
 from kinrule.study import cautions
 from kinrule.study.black_box import boosted
 from kinrule.study.comparison import Comparison
@@ -42,7 +43,7 @@ def _models(contest: Contest, minority: int | None) -> list[Data]:
                 "settings": {key: list(v) if isinstance(v, tuple) else v for key, v in fitted.settings.items()},
                 "size": fitted.size,
                 "complexity": fitted.complexity,
-                "fitted_rows": fitted.rows,
+                "sample_rows": MOST_ROWS if name == "rules" and fitted.rows > MOST_ROWS else None,
                 "fit_seconds": fitted.seconds,
                 "seconds_per_1000_rows": 1000 * pace,
                 "validation_score": validation.merit(validation.predicted(name)),

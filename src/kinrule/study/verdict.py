@@ -8,14 +8,14 @@ Data = dict[str, Any]
 
 
 def _headline(summary: Data, chosen: Data, subject: str) -> str:
-    target, measure = summary["target"], summary["judged_by"]
+    target, measure = f"“{summary['target']}”", summary["judged_by"]
     if not any(model["beats_baseline"] for model in summary["models"]):
         return f"Nothing beats the baseline at predicting {target}."
     if not chosen["beats_baseline"]:
         return f"The recommended model does not beat the baseline at predicting {target} on the test rows."
     found = f"{subject} {target} with {percent(chosen[measure])} {measure.replace('_', ' ')}"
     if summary["leaks"]:
-        return f"{found}, but the column {next(iter(summary['leaks']))} may give the answer away."
+        return f"{found}, but the column “{next(iter(summary['leaks']))}” may give the answer away."
     return f"{found}."
 
 
@@ -25,7 +25,7 @@ def _scores(summary: Data, chosen: Data) -> str:
     sentence = (
         f"On {rows}, the recommended model ({chosen['name']}) is right {percent(chosen['accuracy'])} of the time "
         f"(95% interval {percent_range(chosen['interval'])}), against {percent(summary['baseline_accuracy'])} for "
-        f"always answering {summary['baseline']['answer']!r}."
+        f"always answering “{summary['baseline']['answer']}”."
     )
     if balanced:
         sentence += (
@@ -34,7 +34,7 @@ def _scores(summary: Data, chosen: Data) -> str:
         )
     if summary["minority_class"] is not None:
         sentence += (
-            f" It finds {percent(chosen['minority_recall'])} of the rarest class, {summary['minority_class']!r}."
+            f" It finds {percent(chosen['minority_recall'])} of the rarest class, “{summary['minority_class']}”."
         )
     return sentence
 
@@ -54,10 +54,10 @@ def _black_box(summary: Data) -> str:
     box = summary["black_box"]
     if box is None:
         return "There are too many classes to try a black box."
-    name = f"A black box (gradient boosting{', on a sample' if box['sample_rows'] else ''})"
+    sample = f", on a sample of {box['sample_rows']:,} rows" if box["sample_rows"] else ""
     if box["gain_is_real"]:
-        return f"{name} would gain {points(box['gain'])}."
-    return f"{name} would gain nothing{' beyond noise' if box['gain'] > 0 else ''}."
+        return f"A black box (gradient boosting{sample}) would gain {points(box['gain'])}."
+    return f"A black box (gradient boosting{sample}) does no better{', beyond noise' if box['gain'] > 0 else ''}."
 
 
 def verdict(summary: Data, subject: str) -> list[str]:

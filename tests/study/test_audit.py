@@ -1,0 +1,150 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
+
+from kinrule import KinruleError, read_table
+from kinrule.study import cautions, sampling
+
+ROWS = 300
+rng = np.random.default_rng(0)
+BASE = {"x": rng.normal(size=ROWS), "label": rng.choice(["a", "b"], ROWS)}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("n", np.arange(ROWS), "identifier"),
+        ("n", rng.permutation(ROWS) + 1.0, "identifier"),
+        ("n", rng.choice(4 * ROWS, ROWS, replace=False), "identifier"),
+        ("n", np.arange(ROWS) * 1000, "identifier"),
+        ("customerId", rng.integers(0, 10**9, ROWS), "identifier"),
+        ("code", [f"C-{row}" for row in range(ROWS)], "identifier"),
+        ("remark", [f"called back on day {row // 1.5}" for row in range(ROWS)], "free text"),
+        ("same", [7] * ROWS, "constant"),
+        ("same", ["x"] * ROWS, "constant"),
+        ("blank", [np.nan] * ROWS, "empty"),
+        ("blank", [None] * ROWS, "empty"),
+        ("paid", np.sort(rng.integers(0, 10**9, ROWS)), None),
+        ("age", rng.integers(18, 90, ROWS), None),
+        ("flag", ["x", None] * (ROWS // 2), None),
+        ("flag", [1.0, np.nan] * (ROWS // 2), None),
+        ("day", pd.date_range("2024-01-01", periods=ROWS), None),
+        ("town", [f"T{row % 60}" for row in range(ROWS)], None),
+    ],
+)
+def test_a_column_is_left_out_for_its_reason_unless_kept(audited, name, values, reason):
+    table = pd.DataFrame({name: values, **BASE})
+    assert audited(table).excluded.get(name) == reason
+    assert name in audited(table, keep=name).rows.table.schema.names
+
+
+def test_a_dropped_column_may_hold_anything(audited):
+    material = audited(pd.DataFrame({"tags": [["a"]] * ROWS, "ratio": np.inf, **BASE}), drop=["tags", "ratio"])
+    assert material.excluded == {"tags": "dropped", "ratio": "dropped"}
+    assert material.rows.table.schema.names == ("x",)
+
+
+def test_spambase_loses_only_its_row_number(audited, data):
+    table = read_table(data / "spambase/spambase.data.gz")
+    assert audited(table.add_column(0, "row", pa.array(range(len(table))))).excluded == {"row": "identifier"}
+
+
+def test_titanic_with_a_copy_of_its_label_has_one_leak(audited, data):
+    table = pd.read_csv(data / "tables/titanic-train.csv")
+    material = audited(table.assign(Boat=table.Survived.map({0: None, 1: "yes"})), "Survived")
+    assert set(material.excluded) == {"PassengerId", "Name", "Ticket", "Cabin"}
+    assert cautions.leaks(material.rows, 0) == {"Boat": 1.0}
+
+
+def test_a_number_that_gives_the_label_away_is_a_leak_and_a_strong_column_is_not(audited):
+    table = load_breast_cancer(as_frame=True).frame
+    assert cautions.leaks(audited(table).rows, 0) == {}
+    table.insert(0, "bill", table.target * 100 + np.random.default_rng(0).uniform(0, 50, len(table)))
+    assert list(cautions.leaks(audited(table).rows, 0)) == ["bill"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (rng.normal(size=ROWS), "continuous"),
+        (load_diabetes().target[:ROWS].astype(int), "continuous"),
+        (["same"] * ROWS, "nothing to tell apart"),
+        ([f"row {row}" for row in range(ROWS)], "names rows"),
+        ([None] * ROWS, "no label"),
+    ],
+)
+def test_a_target_that_is_not_classes_is_refused(audited, labels, message):
+    with pytest.raises(KinruleError, match=message):
+        audited(pd.DataFrame({**BASE, "label": labels}))
+
+
+def test_a_few_fractions_and_many_numbered_classes_are_classes(audited):
+    assert audited(pd.DataFrame({**BASE, "label": [1.5, 2.0, 2.5] * 100})).rows.names == ["1.5", "2", "2.5"]
+    assert len(audited(pd.DataFrame({**BASE, "label": np.arange(ROWS) % 50})).rows.classes) == 50
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ({"n": range(ROWS), "label": BASE["label"]}, {}, "No column is left.*n: identifier.*--keep"),
+        ({"x": [1, 2, 3], "label": list("aba")}, {}, "too few"),
+        ({"site": "one", **BASE}, {"group": "site"}, "2 groups"),
+        (BASE, {"keep": "z"}, "no column 'z'"),
+        (BASE, {"drop": "label"}, "is the target"),
+        (BASE, {"keep": "x", "drop": "x"}, "both kept and dropped"),
+        (BASE, {"image_shape": (2, 2)}, "Images of 2 x 2 do not fit"),
+    ],
+)
+def test_impossible_requests_name_their_cause(audited, table, options, message):
+    with pytest.raises(KinruleError, match=message):
+        audited(pd.DataFrame(table), **options)
+
+
+def test_images_are_recognised_and_keep_their_constant_pixels(audited):
+    digits = load_digits(as_frame=True).frame
+    material = audited(digits)
+    assert (material.image_shape, material.excluded) == ((8, 8), {})
+    scrambled = audited(digits.iloc[:, [*np.random.default_rng(0).permutation(64), 64]])
+    assert scrambled.image_shape is None
+    assert list(scrambled.excluded.values()) == ["constant"] * 3
+
+
+def test_rows_keep_their_source_numbers_when_some_have_no_label(audited):
+    material = audited(pd.DataFrame({"x": [0.5, 1, 2, 3, 4, 5], "label": ["a", None, "b", "a", None, "b"]}))
+    assert (material.rows.origins.tolist(), material.unlabelled) == ([1, 3, 4, 6], 2)
+
+
+def test_a_sample_is_seeded_uniform_and_the_same_however_the_stream_is_cut():
+    table = pa.table({"row": range(20_000)})
+
+    def drawn(batch, seed):
+        sample, total = sampling.draw((table.slice(at, batch) for at in range(0, 20_000, batch)), 1000, seed)
+        assert total == 20_000
+        return sample["row"].to_pylist()
+
+    rows = drawn(170, 0)
+    assert rows == sorted(set(rows)) == drawn(20_000, 0) != drawn(170, 1)
+    assert len(rows) == 1000
+    assert np.histogram(rows, 4, (0, 20_000))[0].min() > 200
+
+
+def test_a_stream_holds_little_more_than_its_sample():
+    held = []
+
+    def batches():
+        for start in range(0, 1_000_000, 10_000):
+            held.append(pa.total_allocated_bytes())
+            yield pa.table({"code": pa.array(np.arange(start, start + 10_000)).cast(pa.string()).dictionary_encode()})
+
+    sampling.draw(batches(), 1000, 0)
+    assert max(held) - held[0] < 1_000_000  # All the rows would take 10 MB.
+
+
+def test_less_memory_means_a_smaller_sample(monkeypatch):
+    monkeypatch.setattr(sampling, "_memory_limits", lambda: [64 << 30])
+    assert sampling.affordable_rows(785) > 70_000
+    assert sampling.affordable_rows(10) == sampling.MOST_ROWS
+    monkeypatch.setattr(sampling, "_memory_limits", lambda: [64 << 30, 2 << 30])
+    assert 1000 < sampling.affordable_rows(785) < 20_000

@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn import metrics
+from sklearn.datasets import load_wine
+
+import kinrule
+from kinrule.learn.catalog import MODELS, fit_model, make_model, model_name
+from kinrule.study.comparison import Comparison, Trial
+from kinrule.study.scores import score
+from kinrule.study.splits import Split, make_splits
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=60), st.integers(1, 3))
+def test_scores_equal_scikit_learns_and_repeating_rows_changes_none(pairs, repeats):
+    truth, predicted = np.array(pairs).T
+    units = np.tile(np.arange(len(truth)), repeats)
+    found = score(truth[units], predicted[units], "abcd", units, repeats)
+    precision, recall, f1, rows = metrics.precision_recall_fscore_support(
+        truth, predicted, labels=range(4), zero_division=np.nan
+    )
+    table = pd.DataFrame(found["per_class"]).drop(columns="class").astype(float)
+    np.testing.assert_allclose(table, np.column_stack([rows, precision, recall, f1]))
+    assert found["confusion"] == metrics.confusion_matrix(truth, predicted, labels=range(4)).tolist()
+    assert found["balanced_accuracy"] == pytest.approx(np.nanmean(recall))
+    wilson = binomtest(int((truth == predicted).sum()), len(truth)).proportion_ci(method="wilson")
+    assert found["interval"] == pytest.approx(list(wilson), abs=1e-6)
+
+
+def test_rows_that_are_right_or_wrong_together_count_as_one():
+    right = np.arange(20) < 15
+    groups = np.repeat(np.arange(20), 10)
+    alone = score(np.ones(20, int), right.astype(int), "ab")
+    assert score(np.ones(200, int), right[groups].astype(int), "ab", groups)["interval"] == pytest.approx(
+        alone["interval"]
+    )
+
+
+def test_evaluate_counts_an_unknown_label_as_a_mistake_and_shows_text_inertly():
+    rules = kinrule.RuleSet.from_text("IF x > 0 THEN '<b>'\nELSE 'no'")
+    result = kinrule.evaluate(rules, pd.DataFrame({"x": [1, 1, -1, -1]}), ["<b>", "no", "no", "new\x1b[2J"])
+    data = json.loads(json.dumps(result.to_dict()))
+    assert (data["name"], data["accuracy"], data["baseline_accuracy"]) == ("rules", 0.5, 0.5)
+    assert data["confusion"] == [[1, 0, 0], [1, 1, 0], [0, 1, 0]]
+    assert "50.0%" in str(result)
+    assert "\x1b" not in str(result)
+    assert "<b>" not in result._repr_html_()
+
+
+def test_every_catalog_name_makes_its_model_and_wine_gets_scaled():
+    assert [model_name(make_model(name)) for name in MODELS] == list(MODELS)
+    X, y = load_wine(return_X_y=True)
+    assert fit_model("knn", X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    assert fit_model("knn", X[::2], y[::2], {"scale": None}).score(X[1::2], y[1::2]) < 0.8
+    with pytest.raises(kinrule.KinruleError, match=r"no parameter 'k'.*n_neighbors"):
+        make_model("knn", {"k": 3})
+
+
+@pytest.mark.parametrize(("rows", "shape"), [(300, (3, 5)), (5000, (1, 5)), (20_000, (1, 1))])
+def test_splits_are_stratified_and_hold_each_row_out_once_a_round(audited, rows, shape):
+    labels = np.append(np.arange(rows - 1) % 10 == 0, 2).astype(int)
+    rounds = make_splits(audited(np.random.default_rng(0).normal(size=(rows, 1)), labels).rows, 0)
+    assert (len(rounds), len(rounds[0])) == shape
+    for folds in rounds:
+        held = np.concatenate([split.held.origins for split in folds])
+        assert len(held) == len(set(held)) == rows * len(folds) // 5
+        for fitting, held in folds:
+            assert sorted([*fitting.origins, *held.origins]) == list(range(1, rows + 1))
+            assert held.counts[1] == rows // 50
+
+
+def test_no_split_parts_a_group(audited):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"who": rng.integers(0, 30, 300), "x": rng.normal(size=300), "y": rng.integers(0, 2, 300)})
+    material = audited(table, group="who")
+    assert material.excluded == {"who": "group"}
+    for folds in make_splits(material.rows, 0):
+        for fitting, held in folds:
+            assert not set(table.who[fitting.origins - 1]) & set(table.who[held.origins - 1])
+
+
+def compared(audited, truth, wrong_rows, balanced=False):
+    rows = audited(np.random.default_rng(0).normal(size=(len(truth), 1)), truth).rows
+    trials = {}
+    for name, wrong in wrong_rows.items():
+        trials[name] = [Trial(None, truth ^ np.isin(np.arange(len(truth)), wrong), 0)]
+    return Comparison([Split(rows, rows)], trials, 1, balanced)
+
+
+def test_the_simplest_model_within_noise_is_recommended(audited):
+    wrong = {"best": range(100), "close": range(50, 158), "always behind": range(108), "poor": range(300)}
+    comparison = compared(audited, np.arange(1000) % 2, wrong)
+    assert comparison.close_to_best() == ["best", "close"]
+    assert comparison.recommend({"best": 9, "close": 5, "always behind": 2, "poor": 1}) == "close"
+    assert comparison.recommend({"best": 4, "close": 5, "always behind": 2, "poor": 1}) == "best"
+
+
+def test_balanced_judging_prefers_the_model_that_finds_the_rare_class(audited):
+    truth, wrong = (np.arange(1000) < 50).astype(int), {"lazy": range(50), "keen": range(50, 150)}
+    plain, balanced = compared(audited, truth, wrong), compared(audited, truth, wrong, balanced=True)
+    assert (plain.best(), plain.beats_baseline("keen")) == ("lazy", False)
+    assert (balanced.best(), balanced.beats_baseline("keen")) == ("keen", True)
