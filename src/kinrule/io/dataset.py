@@ -132,8 +132,11 @@ class DatasetReader:
                     note(self._source, f"Column {name!r} {doubt}")
         return dataset
 
-    def batches(self) -> Iterator[Dataset]:
-        """The same rows as `read` gives, in little memory. No batch is empty, and all have the same column types."""
+    def batches(self, is_part: bool = False) -> Iterator[Dataset]:
+        """The same rows as `read` gives, in little memory. No batch is empty, and all have the same column types.
+
+        A source that `is_part` of a larger table need not have a labelled row.
+        """
         start = unlabelled = 0
         for rows in self._typed.blocks():
             batch = self._dataset(rows, start)
@@ -141,7 +144,7 @@ class DatasetReader:
             unlabelled += batch.unlabelled
             if len(batch.rows):
                 yield batch
-        self._finish(start - unlabelled, unlabelled)
+        self._finish(start - unlabelled, unlabelled, is_part)
 
     def _dataset(self, rows: Rows, start: int) -> Dataset:
         columns = rows.typed | {found: matcher.match(rows.written[found]) for found, matcher in self._matchers.items()}
@@ -173,8 +176,8 @@ class DatasetReader:
         classes = pa.array(self._label_matcher.column.categories)
         return pa.chunked_array([classes.take(codes.clip(0)).take(matched.indices)])
 
-    def _finish(self, count: int, unlabelled: int) -> None:
-        if self._labelled and not count:
+    def _finish(self, count: int, unlabelled: int, is_part: bool = False) -> None:
+        if self._labelled and not count and not is_part:
             cause = f"no label in column {self.target!r}. Check --target" if unlabelled else "no rows. Give it some"
             raise KinruleError(f"{self.name} has {cause}.")
         if unlabelled:

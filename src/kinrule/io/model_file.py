@@ -20,6 +20,8 @@ ESTIMATORS = (
     *("AutoKNNClassifier", "ImageKNNClassifier", "CARTClassifier", "ID3Classifier", "RuleSetClassifier"),
     *("ThermometerEncoder", "Quantizer"),
 )
+SHARDED = "ShardedNeighbors"
+"""Its rows are in files beside the model file, which `kinrule.distributed` writes and reads."""
 _PLAIN = (str, bool, int, float, type(None))
 
 
@@ -28,7 +30,10 @@ def save(model: Any, path: str | os.PathLike[str], origin: Origin | None = None)
 
     A neighbour model's file contains its training rows. `origin` describes the training file, for commands to use.
     """
-    write_container(path, {"model": _model_state(model), "origin": origin and origin._asdict()})
+    if type(model).__name__ == SHARDED:
+        model._save(path, origin)
+    else:
+        write_container(path, {"model": _model_state(model), "origin": origin and origin._asdict()})
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -47,8 +52,10 @@ def load_with_origin(path: str | os.PathLike[str]) -> tuple[Any, Origin | None]:
     if text is not None:
         return _rules_from(text, path), None
     stored = Stored(read_container(path), "file")
+    is_sharded = stored.part("model").value("kind", str) == SHARDED
+    opened = kinrule.distributed.ShardedNeighbors._opened if is_sharded else lambda part, _: _restore_model(part)
     try:
-        return _restore_model(stored.part("model")), _restore_origin(stored)
+        return opened(stored.part("model"), path), _restore_origin(stored)
     except ModelFileError:
         raise
     except (ValueError, TypeError, OverflowError, RecursionError) as error:  # Parameters that `fit` would refuse.
@@ -87,17 +94,17 @@ def _kind(model: Any) -> str:
 
 def _model_state(model: Any) -> State:
     if type(model).__name__ != "Pipeline":
-        return _step_state(model)
-    steps = [{"name": name, **_step_state(step)} for name, step in model.steps if step not in (None, "passthrough")]
+        return step_state(model)
+    steps = [{"name": name, **step_state(step)} for name, step in model.steps if step not in (None, "passthrough")]
     return {"kind": "Pipeline", "steps": steps}
 
 
-def _step_state(model: Any) -> State:
-    described = {"kind": "RuleSet"} if _kind(model) == "RuleSet" else _described(model)
-    return {**described, "state": model._state()}
+def step_state(model: Any) -> State:
+    head = {"kind": "RuleSet"} if _kind(model) == "RuleSet" else described(model)
+    return {**head, "state": model._state()}
 
 
-def _described(estimator: Any) -> State:
+def described(estimator: Any) -> State:
     parameters = {name: _parameter_state(name, value) for name, value in estimator.get_params(deep=False).items()}
     return {"kind": _kind(estimator), "parameters": parameters}
 
@@ -109,7 +116,7 @@ def _parameter_state(name: str, value: Any) -> Any:
     if isinstance(value, _PLAIN):
         return value
     if isinstance(value, BaseEstimator):
-        return {"estimator": _described(value)}
+        return {"estimator": described(value)}
     if isinstance(value, Mapping):
         return {"dict": [_parameter_state(name, list(pair)) for pair in value.items()]}
     if isinstance(value, list | tuple | range):
@@ -127,13 +134,13 @@ def _restore_parameter(value: Any) -> Any:
         return [_restore_parameter(item) for item in value]
     tagged = Stored(value if isinstance(value, dict) else {}, "parameter")
     if "estimator" in tagged:
-        return _unfitted(tagged.part("estimator"))
+        return unfitted(tagged.part("estimator"))
     if "dict" in tagged:
         return dict(_restore_parameter(tagged.value("dict", list)))
     return tuple(_restore_parameter(tagged.value("tuple", list)))
 
 
-def _unfitted(stored: Stored) -> Any:
+def unfitted(stored: Stored) -> Any:
     kind = stored.value("kind", str)
     if kind not in ESTIMATORS:
         raise ModelFileError(f"The model file holds a {kind[:60]!r}, which this release lacks. Upgrade kinrule.")
@@ -145,18 +152,18 @@ def _unfitted(stored: Stored) -> Any:
 
 def _restore_model(stored: Stored) -> Any:
     if stored.value("kind", str) != "Pipeline":
-        return _restore_step(stored)
+        return restore_step(stored)
     from sklearn.pipeline import Pipeline
 
-    steps = [(part.value("name", str), _restore_step(part)) for part in stored.parts("steps")]
+    steps = [(part.value("name", str), restore_step(part)) for part in stored.parts("steps")]
     stored.require(steps and all(hasattr(step, "transform") for _, step in steps[:-1]), "steps")
     stored.require(all(isinstance(step, BaseEstimator) for _, step in steps), "steps")
     return Pipeline(steps)
 
 
-def _restore_step(stored: Stored) -> Any:
+def restore_step(stored: Stored) -> Any:
     if stored.value("kind", str) == "RuleSet":
         return kinrule.RuleSet._restored(stored.part("state"))
-    estimator = _unfitted(stored)
+    estimator = unfitted(stored)
     estimator._restore(stored.part("state"))
     return estimator

@@ -24,8 +24,17 @@ from kinrule.table.scaling import SCALES
 from kinrule.table.stored import State, Stored
 from kinrule.table.table import Table
 
-_LARGEST_AUTO_K = 25
+LARGEST_AUTO_K = 25
 _MOST_LEFT_OUT = 50_000
+
+
+def drawn_rows(rows: Rows) -> Rows:
+    """The rows to leave out in turn. They are drawn by their values, so parts of a table can draw first."""
+    if len(rows.table) <= _MOST_LEFT_OUT:
+        return rows
+    seeds = row_seeds(rows.table, 0)
+    drawn = seeds <= np.partition(seeds, _MOST_LEFT_OUT)[_MOST_LEFT_OUT]
+    return Rows(rows.table.take(drawn), rows.labels[drawn], rows.classes)
 
 
 class NeighborClassifier(TableClassifier, ABC):
@@ -98,7 +107,7 @@ class NeighborClassifier(TableClassifier, ABC):
         if not isinstance(self.n_neighbors, str):
             return self.n_neighbors
         if not self._chosen_k:
-            ks = range(1, min(_LARGEST_AUTO_K, self.n_samples_fit_ - 1) + 1)
+            ks = range(1, min(LARGEST_AUTO_K, self.n_samples_fit_ - 1) + 1)
             self._chosen_k.append(ks[int(self.leave_one_out(ks).round(12).argmax())] if ks else 1)
         return self._chosen_k[0]
 
@@ -134,11 +143,7 @@ class NeighborClassifier(TableClassifier, ABC):
         """
         self._check_fitted()
         models = [v if isinstance(v, NeighborClassifier) else clone(self).set_params(n_neighbors=v) for v in variants]
-        table, labels, _ = self._memory.rows
-        if len(table) > _MOST_LEFT_OUT:
-            seeds = row_seeds(table, 0)
-            drawn = seeds <= np.partition(seeds, _MOST_LEFT_OUT)[_MOST_LEFT_OUT]
-            table, labels = table.take(drawn), labels[drawn]
+        table, labels, _ = drawn_rows(self._memory.rows)
         weights = self._voting(self._memory, table.take(slice(0, 1)), 1, left_out=True).class_weights
         right = self._winners(table, models, labels) == labels
         return np.average(right, axis=1, weights=None if weights is None else weights[labels])

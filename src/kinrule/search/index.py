@@ -52,6 +52,14 @@ def _first_rows(
                 count = min(count + 1, k)
 
 
+def too_few_rows(name: str, k: int, count: int, without_own: bool) -> KinruleError:
+    rows = f"{count:,} training row{'s' * (count != 1)} (n_samples = {count})"
+    return KinruleError(
+        f"{name} = {k} is more than the {rows}{', less the row itself' * without_own}. "
+        f"Lower {name}, or fit on more rows."
+    )
+
+
 class NeighborIndex:
     """Exact nearest-neighbour search over a copy of the rows of `X`.
 
@@ -106,11 +114,7 @@ class NeighborIndex:
     def check_k(self, k: int, without_own: bool, name: str = "k") -> None:
         check_number(name, k, 1, whole=True)
         if k > len(self) - without_own:
-            rows = f"{len(self):,} training row{'s' * (len(self) != 1)} (n_samples = {len(self)})"
-            raise KinruleError(
-                f"{name} = {k} is more than the {rows}{', less the row itself' * without_own}. "
-                f"Lower {name}, or fit on more rows."
-            )
+            raise too_few_rows(name, k, len(self), without_own)
 
     def members(self) -> tuple[np.ndarray, np.ndarray]:
         """(starts, rows): point p stands for `rows[starts[p]:starts[p + 1]]`. No rows if points are the rows."""

@@ -1,5 +1,7 @@
 """How numbers enter a distance: missing ones take the median, and differences are divided by the column's spread."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kinrule.parameters import check_option
@@ -56,10 +58,17 @@ def divisors(numbers: np.ndarray, scale: str | None, n_jobs: int | None = None) 
     """What each column's differences are divided by, for a resolved `scale`. No number may be missing."""
     if scale is None:
         return np.ones(numbers.shape[1])
-    everyone, count = np.zeros(len(numbers), np.int32), np.array([len(numbers)])
+    everyone = np.zeros(len(numbers), np.int32)
     ends = moments.extremes(numbers, everyone, 1, n_jobs)
+    return divisors_from(ends, len(numbers), scale, lambda about: moments.sums(numbers, everyone, ends, about, n_jobs))
+
+
+def divisors_from(
+    ends: moments.Extremes, rows: int, scale: str, sums: Callable[[np.ndarray | None], np.ndarray]
+) -> np.ndarray:
+    """The same, from the extremes of all rows and a way to get their `moments.sums`, wherever the rows are."""
+    count = np.array([rows])
     with np.errstate(over="ignore"):
         if scale == "range":
             return as_divisors((ends.high - ends.low)[0])
-        offsets = moments.mean_offsets(moments.sums(numbers, everyone, ends, None, n_jobs), count, ends)
-        return as_divisors(moments.deviations(moments.sums(numbers, everyone, ends, offsets, n_jobs), count, ends)[0])
+        return as_divisors(moments.deviations(sums(moments.mean_offsets(sums(None), count, ends)), count, ends)[0])

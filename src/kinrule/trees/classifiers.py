@@ -1,6 +1,7 @@
 """CART and ID3: one grower, with different kinds of split."""
 
 import math
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -18,12 +19,14 @@ from kinrule.table.labels import check_sample_weight, conform_labels
 from kinrule.table.stored import State, Stored
 from kinrule.table.table import Table
 from kinrule.trees import pruning
+from kinrule.trees.bins import binned_table, learn_bins
 from kinrule.trees.describing import explain_paths, tree_data
-from kinrule.trees.folds import held_out_third, stratified_folds
+from kinrule.trees.folds import Dealer
 from kinrule.trees.grower import Grower
 from kinrule.trees.impurity import CRITERIA
 from kinrule.trees.nodes import ALIVE, Settings
 from kinrule.trees.paths import tree_rules
+from kinrule.trees.pruning import Trial
 from kinrule.trees.storing import restore_tree, tree_state
 from kinrule.trees.tree import Tree
 from kinrule.trees.walking import Predictor, leaves_of
@@ -31,7 +34,8 @@ from kinrule.trees.weights import row_weights
 
 _PRUNINGS = ("error_based", "reduced_error", "cost_complexity", None)
 _FOLDS = 10
-_MOST_BINS = 65_536
+MOST_BINS = 65_536
+_CELLS_TO_SHARE_A_TRIAL = 1 << 20
 
 
 def _row_count(name: str, value: Any, least: int, rows: int) -> int:
@@ -68,7 +72,7 @@ class TreeClassifier(TableClassifier):
         check_number("max_depth", self.max_depth, 1, whole=True, also=[None])
         check_number("max_leaf_nodes", self.max_leaf_nodes, 2, whole=True, also=[None])
         check_number("min_purity", self.min_purity, 0, 1, above=True)
-        check_number("max_bins", self.max_bins, 2, _MOST_BINS, whole=True, also=[None])
+        check_number("max_bins", self.max_bins, 2, MOST_BINS, whole=True, also=[None])
         if not isinstance(self.random_state, np.random.RandomState):
             check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True, also=[None])
         return Settings(
@@ -87,36 +91,43 @@ class TreeClassifier(TableClassifier):
         weights = row_weights(labels, self.classes_, sample_weight, self.class_weight)
         if weights is not None and not weights.all():
             table, labels, weights = table.take(weights > 0), labels[weights > 0], weights[weights > 0]
-        settings, grower = self._settings(len(table)), Grower(table, labels, len(self.classes_), self.max_bins, threads)
+        bins = None if self.max_bins is None else learn_bins(table, self.max_bins, threads)
+        binned = table if bins is None else binned_table(table, bins, threads)
+        settings, grower = self._settings(len(table)), Grower(binned, labels, len(self.classes_), bins, threads)
+        dealer, wanted = self._trial_folds(np.bincount(labels))
+        folds = dealer.folds(labels) if dealer else labels[:0]
+        apart = len(wanted) > 1 and len(table) * table.shape[1] < _CELLS_TO_SHARE_A_TRIAL
 
-        def without(held: np.ndarray, threads: int) -> tuple[Tree, np.ndarray]:
-            """A tree grown on the other rows, and its nodes' errors on these."""
-            tree = self._limited(grower.grow(settings, ~held * (1.0 if weights is None else weights), threads))
-            leaves = leaves_of(tree, table.take(held), threads)
+        def trial(fold: int) -> Trial:
+            held, own_threads = folds == fold, 1 if apart else threads
+            tree = self._limited(grower.grow(settings, ~held * (1.0 if weights is None else weights), own_threads))
+            leaves = leaves_of(tree, table.take(held), own_threads)
             return tree, pruning.held_out_errors(tree, leaves, labels[held], None if weights is None else weights[held])
 
-        if self.pruning == "reduced_error" and (third := held_out_third(labels, self.random_state)).any():
-            return self._adopt(pruning.cheapest_subtree(*without(third, threads)))
-        trials = []
-        if self.pruning == "cost_complexity" and len(table) > 1:
-            folds, apart = stratified_folds(labels, _FOLDS, self.random_state), len(table) * table.shape[1] < 1 << 20
-            trials = map_threads(
-                lambda fold: without(folds == fold, 1 if apart else threads),
-                range(min(_FOLDS, len(table))),
-                threads if apart else 1,
-            )
-        return self._finish(self._limited(grower.grow(settings, weights, threads, last_use=True)), trials)
+        trials = map_threads(trial, wanted, threads if apart else 1)
+        return self._finish(lambda: grower.grow(settings, weights, threads, last_use=True), trials)
+
+    def _trial_folds(self, class_rows: np.ndarray) -> tuple[Dealer | None, Sequence[int]]:
+        """How rows are dealt into folds, and the folds that the pruning leaves out, one at a time."""
+        count = {"reduced_error": 3, "cost_complexity": _FOLDS}.get(self.pruning or "")
+        if count is None or class_rows.sum() < 3 or class_rows.max() < 2:
+            return None, ()
+        return Dealer.of(count, class_rows, self.random_state), [2] if count == 3 else range(count)
 
     def _limited(self, tree: Tree) -> Tree:
         return pruning.best_first(tree, self.max_leaf_nodes, self.criterion == "gini") if self.max_leaf_nodes else tree
 
-    def _finish(self, tree: Tree, trials: list[tuple[Tree, np.ndarray]]) -> Self:
-        """Prune a tree that grew on all the rows."""
+    def _confidence(self, weight: float) -> float:
+        automatic = pruning.automatic_confidence(weight, self._settings(1).multiway)
+        return automatic if self.confidence == "auto" else float(self.confidence)
+
+    def _finish(self, grow: Callable[[], Tree], trials: list[Trial]) -> Self:
+        """Prune. `grow` gives the tree of all the rows."""
+        if self.pruning == "reduced_error" and trials:
+            return self._adopt(pruning.cheapest_subtree(*trials[0]))
+        tree = self._limited(grow())
         if self.pruning == "error_based":
-            automatic = pruning.automatic_confidence(tree.weight[0], self._settings(1).multiway)
-            return self._adopt(
-                pruning.error_based(tree, automatic if self.confidence == "auto" else float(self.confidence))
-            )
+            return self._adopt(pruning.error_based(tree, self._confidence(tree.weight[0])))
         return self._adopt(pruning.cost_complexity(tree, trials) if trials else tree)
 
     def _adopt(self, tree: Tree) -> Self:

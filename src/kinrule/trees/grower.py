@@ -4,7 +4,7 @@ import numpy as np
 
 from kinrule.table.table import Table
 from kinrule.trees.assembly import Thresholds, assemble, bin_thresholds
-from kinrule.trees.bins import binned_table, learn_bins
+from kinrule.trees.bins import ColumnBins
 from kinrule.trees.nodes import Settings
 from kinrule.trees.ranking import rank_table
 from kinrule.trees.sharing import grow_records
@@ -16,11 +16,10 @@ class Grower:
     """Training rows, ready for growth. Several threads may grow trees from one grower."""
 
     def __init__(
-        self, table: Table, labels: np.ndarray, classes: int, max_bins: int | None = None, threads: int = 1
+        self, table: Table, labels: np.ndarray, classes: int, bins: list[ColumnBins] | None = None, threads: int = 1
     ) -> None:
-        self.labels, self.classes = labels, classes
-        bins = None if max_bins is None else learn_bins(table, max_bins, threads)
-        self.ranked = rank_table(table if bins is None else binned_table(table, bins, threads), classes, threads)
+        """With `bins`, the table holds the numbers of those bins."""
+        self.labels, self.classes, self.ranked = labels, classes, rank_table(table, classes, threads)
         whole = self.ranked.whole
         self._thresholds: Thresholds = (
             bin_thresholds(table.schema, bins)

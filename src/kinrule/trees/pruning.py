@@ -12,6 +12,9 @@ from kinrule.trees.tree import Tree, add_upward, subtree
 
 _C45_SLACK = 0.1
 
+Trial = tuple[Tree, np.ndarray]
+"""A tree grown without some rows, and its `held_out_errors` on them."""
+
 
 @bare_kernel
 def _cheapest(parent: np.ndarray, costs: np.ndarray, slack: float, below: np.ndarray, keeps_split: np.ndarray) -> None:
@@ -104,15 +107,12 @@ def break_even_prices(tree: Tree) -> np.ndarray:
     return np.array(prices)
 
 
-def cost_complexity(tree: Tree, folds: list[tuple[Tree, np.ndarray]]) -> Tree:
-    """The smallest tree of CART's sequence within one standard error of the best in cross-validation.
-
-    Each fold is a tree grown without some rows, and its `held_out_errors` on them.
-    """
+def cost_complexity(tree: Tree, trials: list[Trial]) -> Tree:
+    """The smallest tree of CART's sequence within one standard error of the best in cross-validation."""
     prices, total = break_even_prices(tree), tree.weight[0]
     steps = np.unique(np.append(prices, 0.0))
     typical, errors = np.append(np.sqrt(steps[:-1] * steps[1:]), np.inf), np.zeros(len(steps))
-    for fold, held_out in folds:
+    for fold, held_out in trials:
         own = break_even_prices(fold) * (total / fold.weight[0])
         order = own.argsort()
         lost = np.append(0.0, _saved(fold, held_out)[order].cumsum())

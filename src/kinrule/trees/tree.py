@@ -1,7 +1,7 @@
 """A fitted tree: flat arrays, with nodes numbered level by level, so that parents come before their children."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,15 @@ class Counts(NamedTuple):
     weight: np.ndarray
 
 
+class Shape(NamedTuple):
+    """What `grafted` needs of a tree."""
+
+    splits: Splits
+    cases: Cases
+    counts: Counts
+    depth: np.ndarray
+
+
 class Tree(NamedTuple):
     """`splits`, `cases` and `counts` define the tree. The other arrays are derived from them, and are by node."""
 
@@ -74,6 +83,10 @@ class Tree(NamedTuple):
     @property
     def node_count(self) -> int:
         return len(self.parent)
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.splits, self.cases, self.counts, self.depth)
 
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.splits.branches[node])
@@ -192,3 +205,26 @@ def subtree(tree: Tree, keeps_split: np.ndarray) -> Tree:
     node, value, branch = (array[splitting[tree.cases.node]] for array in tree.cases)
     counts = tree.counts._replace(node=renumbered[tree.counts.node])
     return build_tree(Splits(*splits), Cases(renumbered[node], value, branch), counts, len(tree.class_totals))
+
+
+def grafted(tree: Tree, leaves: np.ndarray, scions: list[Shape]) -> Tree:
+    """The tree with each of these leaves replaced by a whole tree."""
+    kept = np.ones(tree.node_count, bool)
+    kept[leaves] = False
+    shapes = [tree.shape._replace(counts=Counts(*(array[kept[tree.counts.node]] for array in tree.counts))), *scions]
+    sizes = np.array([len(shape.depth) for shape in shapes])
+    depth = np.concatenate([shape.depth for shape in shapes]) + np.append(0, tree.depth[leaves]).repeat(sizes)
+    across = np.append(tree.count_start, tree.count_start[leaves].repeat(sizes[1:]))
+    order = np.lexsort((across, depth))
+    order = order[np.append(kept, np.ones(sizes[1:].sum(), bool))[order]]
+    renumbered = np.empty(len(depth), np.int32)
+    renumbered[order] = np.arange(len(order))
+
+    def joined(parts: list[Any]) -> list[np.ndarray]:
+        firsts = (sizes.cumsum() - sizes).repeat([len(part.node) for part in parts])
+        node, *others = map(np.concatenate, zip(*parts))
+        return [renumbered[node + firsts], *others]
+
+    splits, cases, counts, _ = map(list, zip(*shapes))
+    ordered = Splits(*(np.concatenate(arrays)[order] for arrays in zip(*splits)))
+    return build_tree(ordered, Cases(*joined(cases)), Counts(*joined(counts)), len(tree.class_totals))

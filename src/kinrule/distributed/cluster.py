@@ -1,0 +1,70 @@
+"""Reaching a Dask cluster, or starting one on this machine."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.comm import CommClosedError
+
+from kinrule.errors import KinruleError
+from kinrule.runtime.threads import thread_count
+
+_CONNECT_SECONDS = 3
+_WORKER_SECONDS = 10
+
+
+def _local(resources: ExitStack, workers: int | None, memory_limit: str) -> Client:
+    """Dask's ports take orders from anyone who reaches them, so all are on loopback."""
+    cluster = LocalCluster(
+        n_workers=workers or thread_count(),
+        threads_per_worker=1,
+        processes=True,
+        memory_limit=memory_limit,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        local_directory=resources.enter_context(TemporaryDirectory(prefix="kinrule-", ignore_cleanup_errors=True)),
+        silence_logs=logging.CRITICAL,
+    )
+    return resources.enter_context(Client(resources.enter_context(cluster)))
+
+
+def _remote(resources: ExitStack, address: str) -> Client:
+    try:
+        client = resources.enter_context(Client(address, timeout=_CONNECT_SECONDS))
+    except (OSError, ValueError):
+        raise KinruleError(
+            f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` printed, such as "
+            "tcp://HOST:8786, or 'local' to use this machine."
+        ) from None
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        raise KinruleError(f"The scheduler at {address} has no workers. Start some: dask worker {address}") from None
+    return client
+
+
+@contextmanager
+def connect(address: str = "local", workers: int | None = None, memory_limit: str = "auto") -> Iterator[Client]:
+    """Make a cluster the current one: that of a scheduler's address, or with "local" a new one on this machine.
+
+    A local cluster has `workers` one-thread processes, by default one per core, each within `memory_limit`.
+    """
+    with ExitStack() as resources, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # A model in the graph survives a lost worker.
+        client = _local(resources, workers, memory_limit) if address == "local" else _remote(resources, address)
+        try:
+            yield client
+        except KilledWorker:
+            raise KinruleError(
+                "The same task killed several workers, most likely for lack of memory. Give workers more, or use "
+                "smaller partitions."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise KinruleError(
+                f"The connection to the scheduler ({address}) was lost. Check it, and run again."
+            ) from None

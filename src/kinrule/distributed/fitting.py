@@ -1,0 +1,53 @@
+"""`fit`: the way of fitting on partitions that each estimator has."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dask.delayed import Delayed
+from sklearn.base import clone
+
+from kinrule.distributed.centers import Held, check_one_center, fit_centers
+from kinrule.distributed.neighbors import fit_neighbors
+from kinrule.distributed.partitions import labelled_partitions
+from kinrule.distributed.survey import survey
+from kinrule.distributed.trees import fit_tree
+from kinrule.errors import KinruleError
+from kinrule.neighbors.center_model import CenterClassifier
+from kinrule.neighbors.fuzzy import FuzzyKNNClassifier
+from kinrule.neighbors.knn import KNNClassifier
+from kinrule.trees.classifiers import TreeClassifier
+
+
+def check_estimator(estimator: Any) -> None:
+    """Refuse, before any work, what cannot be fitted on partitions."""
+    if isinstance(estimator, TreeClassifier):
+        estimator._settings(1)
+    elif isinstance(estimator, CenterClassifier):
+        check_one_center(estimator)
+    elif type(estimator) in (KNNClassifier, FuzzyKNNClassifier):
+        estimator._check_parameters()
+    else:
+        raise KinruleError(
+            f"A {type(estimator).__name__} cannot be fitted on a cluster; kNN, fuzzy kNN, prototypes, soft sets, CART "
+            "and ID3 can. Fit it on a sample that one machine holds. It can then predict on a cluster."
+        )
+
+
+def fit_parts(estimator: Any, parts: Sequence[Delayed]) -> Any:
+    """A fitted copy of a checked estimator. Each part gives X and y."""
+    model = clone(estimator)
+    if isinstance(model, TreeClassifier):
+        return fit_tree(model, parts)
+    if isinstance(model, CenterClassifier):
+        data = survey(parts, getattr(model, "categorical", None))
+        return fit_centers(model, Held.of(data, data.rows()), data.classes)
+    return fit_neighbors(model, parts)
+
+
+def fit(estimator: Any, X: Any, y: Any) -> Any:
+    """A fitted copy of `estimator`. `X` is a Dask array or data frame; `y` has its labels, or names its label column.
+
+    Trees, prototypes and soft sets come back as ordinary models, and neighbour models as `ShardedNeighbors`.
+    """
+    check_estimator(estimator)
+    return fit_parts(estimator, labelled_partitions(X, y))

@@ -1,0 +1,101 @@
+"""Medians, spreads and class means of rows that stay on the workers: to the last bit those of one machine."""
+
+from typing import Any
+
+import numpy as np
+from dask.delayed import Delayed
+
+from kinrule.distributed.tasks import each, merged, total
+from kinrule.neighbors.class_means import Centers, ClassSums, class_means, class_sums
+from kinrule.neighbors.memory import Rows
+from kinrule.runtime.jit import bare_kernel
+from kinrule.table import moments, scaling
+from kinrule.table.table import Table
+
+_DIGIT_BITS = 10
+_SIGNIFICANT_BITS = {1: 19, 4: 35, 8: 64}
+"""By a number's size in bytes: how many leading bits of it, as a float64, can differ from 0."""
+_SIGN = np.uint64(1 << 63)
+
+
+@bare_kernel
+def _count_digits(numbers: np.ndarray, prefixes: np.ndarray, known_bits: int, counts: np.ndarray) -> None:
+    """Count the next digit of each value that begins with a prefix, in a form of its bits that sorts as it does."""
+    known, rest = np.uint64(known_bits), np.uint64(64 - _DIGIT_BITS)
+    mask = ~(~np.uint64(0) >> known)
+    for row in range(len(numbers)):
+        for column in range(numbers.shape[1]):
+            value = np.float64(numbers[row, column]) + 0.0
+            bits = np.float64(abs(value)).view(np.uint64)
+            key = bits | _SIGN if value >= 0 else ~(bits | _SIGN)
+            for side in range(2):
+                if key & mask == prefixes[column, side] and value == value:
+                    counts[column, side, key << known >> rest] += 1
+
+
+def _digits(prefixes: np.ndarray, known_bits: int, rows: Rows) -> np.ndarray:
+    counts = np.zeros((*prefixes.shape, 1 << _DIGIT_BITS), np.int64)
+    _count_digits(rows.table.numbers, prefixes, known_bits, counts)
+    return counts
+
+
+def _number_size(rows: Rows) -> int:
+    return rows.table.numbers.itemsize
+
+
+def medians(parts: list[Delayed], known: np.ndarray) -> np.ndarray:
+    """Each numeric column's median, by finding its two middle values a digit at a time. `known` counts its values."""
+    ranks, prefixes = np.column_stack([(known - 1) // 2, known // 2]), np.zeros((len(known), 2), np.uint64)
+    needed = _SIGNIFICANT_BITS[merged(max, each(_number_size, parts)).compute()] if known.any() else 0
+    for known_bits in range(0, needed, _DIGIT_BITS):
+        passed = total(each(_digits, parts, prefixes, known_bits)).cumsum(axis=2)
+        digits = (passed <= ranks[..., None]).sum(axis=2, keepdims=True)
+        ranks = ranks - np.where(digits > 0, np.take_along_axis(passed, digits - 1, axis=2), 0)[..., 0]
+        prefixes = prefixes | digits[..., 0].astype(np.uint64) << np.uint64(64 - _DIGIT_BITS) >> np.uint64(known_bits)
+    bits = np.where(prefixes >= _SIGN, prefixes ^ _SIGN, ~prefixes) & ~np.uint64((1 << 64 - needed) - 1)
+    return np.where(known > 0, (bits.view(np.float64) / 2).sum(axis=1), 0.0)
+
+
+def _filled(fills: np.ndarray, by_class: bool, rows: Rows) -> tuple[Table, np.ndarray]:
+    table = Table(rows.table.schema, scaling.filled(rows.table, fills), rows.table.codes, True)
+    return table, rows.labels if by_class else np.zeros(len(table), np.int32)
+
+
+def _own_extremes(fills: np.ndarray, by_class: bool, rows: Rows) -> moments.Extremes:
+    table, groups = _filled(fills, by_class, rows)
+    return moments.extremes(table.numbers, groups, len(rows.classes) if by_class else 1, 1)
+
+
+def _wider(one: moments.Extremes, other: moments.Extremes) -> moments.Extremes:
+    return moments.Extremes(np.minimum(one.low, other.low), np.maximum(one.high, other.high))
+
+
+def _extremes(parts: list[Delayed], fills: np.ndarray, by_class: bool) -> Any:
+    return merged(_wider, each(_own_extremes, parts, fills, by_class)).compute()
+
+
+def _sums(fills: np.ndarray, ends: moments.Extremes, about: np.ndarray | None, rows: Rows) -> np.ndarray:
+    table, everyone = _filled(fills, False, rows)
+    return moments.sums(table.numbers, everyone, ends, about, 1)
+
+
+def divisors(parts: list[Delayed], rows: int, fills: np.ndarray, scale: str | None) -> np.ndarray:
+    """What each numeric column's differences are divided by, for a resolved `scale`."""
+    if scale is None:
+        return np.ones(len(fills))
+    ends = _extremes(parts, fills, by_class=False)
+    return scaling.divisors_from(ends, rows, scale, lambda about: total(each(_sums, parts, fills, ends, about)))
+
+
+def _class_sums(fills: np.ndarray, ends: moments.Extremes, rows: Rows) -> ClassSums:
+    return class_sums(*_filled(fills, True, rows), ends, 1)
+
+
+def _added(one: ClassSums, other: ClassSums) -> ClassSums:
+    return ClassSums(*map(np.add, one, other))
+
+
+def centers(parts: list[Delayed], fills: np.ndarray) -> Centers:
+    """Each class's mean row."""
+    ends = _extremes(parts, fills, by_class=True)
+    return class_means(merged(_added, each(_class_sums, parts, fills, ends)).compute(), ends)

@@ -1,0 +1,75 @@
+"""How work is handed to Dask. Every task is a pure function of other tasks, so a lost worker's can be redone."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+from typing import Any
+from uuid import uuid4
+
+import dask
+from dask.delayed import Delayed
+from dask.sizeof import sizeof
+from distributed import default_client
+
+from kinrule.runtime.threads import spans, thread_count
+from kinrule.table.table import Table
+
+_MERGED_AT_ONCE = 8
+
+
+@sizeof.register(Table)
+def _table_bytes(table: Table) -> int:
+    """Dask spills to disk, and chooses what to move between workers, by size."""
+    return table.numbers.nbytes + table.codes.nbytes
+
+
+def constant(value: Any) -> Delayed:
+    """A task that gives the value, which Dask does not look into."""
+    return job(_same, value)()
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def job(work: Callable[..., Any], *common: Any) -> Callable[..., Delayed]:
+    """A function that makes the task `work(*common, *its arguments)`. `common` goes to each worker once."""
+    name = f"{work.__name__.strip('_')}-{uuid4().hex}"
+    shared = dask.delayed(partial(work, *common), name=f"shared-{name}", traverse=False)
+    call = dask.delayed(operator.call, name="call")
+    return lambda *own: call(shared, *own, dask_key_name=f"{name}{uuid4().hex}")
+
+
+def each(work: Callable[..., Any], parts: Iterable[Delayed], *common: Any) -> list[Delayed]:
+    """The task `work(*common, part)` for each part."""
+    return list(map(job(work, *common), parts))
+
+
+def _merge(merge: Callable[[Any, Any], Any], *items: Any) -> Any:
+    return reduce(merge, items)
+
+
+def merged(merge: Callable[[Any, Any], Any], items: Sequence[Delayed]) -> Delayed:
+    """The items reduced on the workers, always in the same order."""
+    task = job(_merge, merge)
+    while len(items) > 1:
+        items = [task(*items[span]) for span in spans(len(items), _MERGED_AT_ONCE)]
+    return items[0]
+
+
+def total(items: Sequence[Delayed]) -> Any:
+    """The sum of the items' results."""
+    return merged(operator.add, items).compute()
+
+
+def kept(items: Sequence[Delayed]) -> list[Delayed]:
+    """The items, computed once and held by the workers for as long as the result is referred to."""
+    return list(dask.persist(*items))
+
+
+def task_slots() -> int:
+    """How many tasks can run at once."""
+    try:
+        return max(1, sum(default_client().nthreads().values()))
+    except ValueError:
+        return thread_count()

@@ -1,0 +1,74 @@
+"""A cluster grows the tree that one machine does."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from cluster_cases import chunked, partitioned, untidy_frame
+from kinrule import CARTClassifier, ID3Classifier, KinruleError, distributed
+from kinrule.distributed import levels, subtrees, trees
+from tree_cases import assert_same_tree
+
+
+@pytest.fixture
+def small_tasks(monkeypatch):
+    """Levels of histograms, several passes in a level, and an exchange of two stages, on a small table."""
+    monkeypatch.setattr(trees, "_MOST_TASK_ROWS", 100)
+    monkeypatch.setattr(levels, "_CELLS_PER_PASS", 1000)
+    monkeypatch.setattr(subtrees, "_FAN", 3)
+
+
+@pytest.mark.usefixtures("small_tasks")
+@pytest.mark.parametrize(
+    "model",
+    [
+        CARTClassifier(),
+        CARTClassifier(pruning=None, max_bins=200),
+        CARTClassifier("entropy", pruning="reduced_error", class_weight="balanced", min_samples_leaf=3),
+        CARTClassifier(pruning=None, max_leaf_nodes=6, class_weight={"p": 0, "q": 2.5}, min_purity=0.9),
+        ID3Classifier(pruning=None, min_samples_leaf=0.01),
+        ID3Classifier(pruning="cost_complexity", max_depth=2, categorical=["count"]),
+        ID3Classifier("entropy", numeric="values", pruning=None),
+    ],
+    ids=repr,
+)
+def test_the_same_tree_as_one_machine(model):
+    X, y = untidy_frame()
+    alone, together = clone(model).fit(X, y), distributed.fit(model, *partitioned(X, y))
+    assert alone.get_n_leaves() > 2
+    assert_same_tree(alone, together)
+    assert together.schema_ == alone.schema_
+    assert together.rules().to_text() == alone.rules().to_text()
+
+
+@pytest.mark.usefixtures("small_tasks")
+def test_arrays_of_bytes_with_rows_that_cannot_be_told_apart():
+    random = np.random.default_rng(0)
+    X, y = random.integers(0, 256, (900, 3), np.uint8), random.integers(0, 2, 900)
+    X[:300] = 7
+    model = CARTClassifier(pruning=None, max_depth=5, max_bins=256)
+    assert_same_tree(distributed.fit(model, chunked(X), chunked(y)), model.fit(X, y))
+
+
+def test_a_small_table_keeps_every_threshold():
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    y = X[:, 0] * X[:, 1] > 0
+    assert_same_tree(distributed.fit(CARTClassifier(), chunked(X), y), CARTClassifier().fit(X, y))
+
+
+def test_a_large_table_is_binned_and_the_tree_is_true_to_its_rows():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(150_000, 2))
+    y = X[:, 0] + X[:, 1] ** 2 + random.normal(size=150_000) / 10 > 1
+    model = distributed.fit(CARTClassifier(pruning=None), chunked(X), y)
+    tree = model.tree_
+    assert model.max_bins == 256
+    assert 100 < len(np.unique(tree.splits.threshold[tree.splits.column == 0])) < 256
+    assert np.bincount(model.apply(X))[tree.leaves].tolist() == tree.rows[tree.leaves].tolist()
+    assert model.score(X, y) > 0.97
+
+
+def test_histograms_past_the_limit_are_refused(small_tasks, monkeypatch):
+    monkeypatch.setattr(levels, "_MOST_CELLS_PER_NODE", 50)
+    with pytest.raises(KinruleError, match="Lower max_bins"):
+        distributed.fit(CARTClassifier(), *partitioned(*untidy_frame()))
