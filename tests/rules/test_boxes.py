@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinrule.learn.rule_boxes import COLUMN, EMPTY, SLOTS, Rows, fill_up_to, improve
+from kinrule.learn.rule_boxes import COLUMN, EMPTY, EXCHANGE, SLOTS, Rows, fill_up_to, improve
 from kinrule.rules.bits import members, packed
 
 FIRST_BIN, VALUE_COST, BINS = np.array([0, 5, 10, 15]), np.array([0, 0, 0.3]), 5
@@ -31,7 +31,7 @@ def test_no_single_change_improves_the_result(seed, penalty):
     box = np.full((SLOTS, COLUMN + 1), EMPTY, np.uint8)
     scratch = np.empty((SLOTS + 2, 3), np.uint64), np.empty((2, 15, 2))
     for _ in range(3):
-        right, wrong, cost = improve(rows, box, 1, packed(active), penalty / 2, 0.0, 0.0, 2, covered, *scratch)
+        right, wrong, cost = improve(rows, box, 1, packed(active), penalty / 2, 0.0, 0.0, EXCHANGE, covered, *scratch)
 
     def inside(chosen):
         return np.all([np.ones(150, bool), *(passes[bins[:, column]] for column, passes, _ in chosen)], axis=0)

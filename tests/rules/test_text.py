@@ -82,6 +82,8 @@ def test_conditions_are_tidied(written, read):
         ("IF a < 1e999 THEN 'y'", "too large"),
         ("IF d < DATE '2023-02-29' THEN 'y'", "not a date"),
         ("IF c = U&'\\zz' THEN 'y'", "backslash"),
+        ("IF c = U&'\\D800' THEN 'y'", "backslash"),
+        ("IF d < '9999-12-31 23:59:59.9999999' THEN 'y'", "not a date"),
         ("IF a <= 1 THEN not sure", "class"),
         ("FI a <= 1 THEN 'y'", "IF or ELSE"),
         ("ELSE 'y' IF a < 1 THEN 'n'", "after the ELSE"),
@@ -188,3 +190,9 @@ def test_dates_and_moments_compare_with_each_other():
     days = pa.table({"d": [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)]})
     for literal, table in itertools.product(["DATE '2024-01-01'", "TIMESTAMP '2024-01-01 06:00:00'"], [noon, days]):
         assert RuleSet.from_text(f"IF d > {literal} THEN 1 ELSE 0").predict(table).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("first", "second", "classes"), [("1.5", "2", [1.5, 2.0]), ("'a'", "1", ["1", "a"])])
+def test_classes_written_in_two_ways_become_one_sort(first, second, classes):
+    rules = RuleSet.from_text(f"IF x < 1 THEN {first} ELSE {second}")
+    assert rules.classes_.tolist() == classes and type(rules.default) is type(classes[0])

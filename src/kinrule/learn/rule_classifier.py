@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from kinrule.learn.rule_learning import Learner
@@ -62,6 +63,7 @@ class RuleSetClassifier(TableClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the rules."""
         self._check_parameters()
+        self.__dict__.pop("_rules", None)  # A fit that fails must not leave old rules beside a new schema.
         table, labels = self._learn(X, y)
         learner = self._learner(table, labels)
         self.penalty_ = learner.suited_penalty() if self.penalty == "auto" else float(self.penalty)
@@ -105,6 +107,10 @@ class RuleSetClassifier(TableClassifier):
 
     def used_columns(self) -> tuple[str, ...]:
         return self.rules().used_columns()
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_rules"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _check_parameters(self) -> None:
         check_number("max_rules", self.max_rules, 0, whole=True, also=[None])

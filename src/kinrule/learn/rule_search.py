@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrule.learn.rule_boxes import COLUMN, SLOTS, Rows, improve, path_box
+from kinrule.learn.rule_boxes import ADD, COLUMN, EXCHANGE, MOVE, SLOTS, Rows, improve, path_box
 from kinrule.rules.bits import members
 
-_PRIOR_ROWS = 8.0
+_PRIOR_ROWS = 8.0  # The m of the m-estimate.
 _POOL, _FRESH_PER_TURN = 12, 3
 _ROUNDS = 4
 _MOST_TRIES = 30
-_ADD, _EXCHANGE = 1, 2
+_SWAPS_OF_RULES = 2
+_CONDITIONS_PER_RULE = 12  # In a shortened list, a condition must save this part of what a dropped rule saved.
 
 
 class Draft(NamedTuple):
@@ -58,7 +59,7 @@ class Ground(NamedTuple):
 
 
 class Search:
-    """One thread's search. Sets of rows are never changed in place, so lists may share them."""
+    """One thread's search. Boxes and sets of rows are never changed in place, so lists may share them."""
 
     def __init__(self, ground: Ground, penalty: float, seed: int) -> None:
         self._ground, self._rows, self.penalty = ground, ground.rows, penalty
@@ -71,7 +72,7 @@ class Search:
         listing = self._revised(self._cover(spare_majority), True)
         for _ in range(_ROUNDS - 1):
             listing = self._revised(listing.rules, True)
-        return self._larger_default(self._revised(listing.rules, False))
+        return self._settled(listing)
 
     def loss(self, listing: Listing) -> float:
         wrong = members(self._ground.training & ~listing.right)
@@ -85,9 +86,10 @@ class Search:
         for size in sizes:
             if len(listing.rules) > size:
                 listing = self._cut(listing, size, True)
-                for _ in range(2 if size else 0):
+                for _ in range(_SWAPS_OF_RULES if size else 0):
                     other = self._cut(self._revised(listing.rules, True), size, False)
                     listing = min(listing, other, key=self.loss)
+                listing = self._settled(listing)
             yield listing
 
     def _cut(self, listing: Listing, size: int, may_raise: bool) -> Listing:
@@ -96,9 +98,17 @@ class Search:
             order = np.argsort([rule.gain(self.penalty) for rule in listing.rules], kind="stable")
             dropped = max(1, min(count - size, count // 4))
             if may_raise:
-                self.penalty = max(self.penalty, listing.rules[order[0]].gain(0) / 12)
+                self.penalty = max(self.penalty, listing.rules[order[0]].gain(0) / _CONDITIONS_PER_RULE)
             listing = self._revised([listing.rules[at] for at in np.sort(order[dropped:])], False)
         return listing
+
+    def _settled(self, listing: Listing) -> Listing:
+        """Revising a rule changes which rows reach those below it, so go on while that changes any class."""
+        for _ in range(_ROUNDS):
+            before, listing = listing, self._revised(listing.rules, False)
+            if len(listing.rules) == len(before.rules) and np.array_equal(listing.right, before.right):
+                break
+        return self._larger_default(listing)
 
     def _larger_default(self, listing: Listing) -> Listing:
         """A last rule of one condition can change places with the default, where unseen values go. The larger wins."""
@@ -111,12 +121,12 @@ class Search:
             return listing
         opposite = last.box.copy()
         opposite[:, :COLUMN] ^= 1
-        other = self._revised([*listing.rules[:-1], self._improved(opposite, listing.default, reach, 0)], False)
+        other = self._revised([*listing.rules[:-1], self._improved(opposite, listing.default, reach, MOVE)], False)
         return other if self.loss(other) <= self.loss(listing) + 1e-6 else listing
 
     def _improved(self, box: np.ndarray, label: int, active: np.ndarray, effort: int, prior_rows: float = 0.0) -> Draft:
         box, covered, prior_right = box.copy(), np.empty_like(active), prior_rows / len(self._ground.of_class)
-        penalty = self.penalty / 2
+        penalty = self.penalty / 2  # At a toll of a half, a row counts half an error.
         result = improve(
             self._rows, box, label, active, penalty, prior_right, prior_rows, effort, covered, self._sets, self._tallies
         )
@@ -145,7 +155,8 @@ class Search:
 
     def _cover(self, spare_majority: bool) -> list[Draft]:
         """Take the rule with the best m-estimate on the rows left, again and again, from a pool of candidates."""
-        left, rules, pool, failures = self._ground.training, [], [], 0
+        left, rules, failures = self._ground.training, [], 0
+        pool: list[Draft] = []
         majority = int(self._totals(members(left)).argmax())
         wanted = ~self._ground.of_class[majority] if spare_majority else ~np.zeros_like(left)
         until_recount = 0.0
@@ -156,15 +167,16 @@ class Search:
                     break
                 until_recount = self._rows.weights[rows].sum() / 8
             starts = self._starts(rows, max(_FRESH_PER_TURN, _POOL - len(pool)))
-            fresh = [self._improved(box, label, left, _ADD, _PRIOR_ROWS) for _, box, label in starts]
+            fresh = [self._improved(box, label, left, ADD, _PRIOR_ROWS) for _, box, label in starts]
             # A candidate from an earlier turn is improved again only when its old estimate puts it first.
             best = max(fresh, key=self._estimate)
             while pool and self._estimate(pool[0]) > self._estimate(best):
-                fresh.append(self._improved(*pool.pop(0)[:2], left, _ADD, _PRIOR_ROWS))
+                stale = pool.pop(0)
+                fresh.append(self._improved(stale.box, stale.label, left, ADD, _PRIOR_ROWS))
                 best = max(best, fresh[-1], key=self._estimate)
             pool = sorted(pool + [rule for rule in fresh if rule is not best], key=self._estimate, reverse=True)
             del pool[_POOL:]
-            best = self._improved(best.box, best.label, left, _EXCHANGE, _PRIOR_ROWS)
+            best = self._improved(best.box, best.label, left, EXCHANGE, _PRIOR_ROWS)
             if best.cost == 0 or best.right - spare_majority * best.wrong <= self.penalty / 2 * best.cost:
                 failures, pool, until_recount = failures + 1, [], 0
             else:
@@ -196,11 +208,11 @@ class Search:
         for position in range(len(rules), -1, -1):
             decided = reach = reaching.pop()
             if position < len(rules):
-                offer(rules[position].box, rules[position].label, reach, _EXCHANGE)
+                offer(rules[position].box, rules[position].label, reach, EXCHANGE)
                 decided = reach & rules[position].covered
-            wrong = members(decided & ~right) if may_add else ()
+            wrong = members(decided & ~right) if may_add else left[:0]
             if len(wrong) and (worth := self._rows.weights[wrong].sum() / max(self.penalty, 0.25)) > 1:
                 for row, box, label in self._starts(wrong, min(_MOST_TRIES, int(math.sqrt(2 * worth)))):
                     if not int(right[row >> 6]) >> (row & 63) & 1:
-                        offer(box, label, reach, _ADD)
+                        offer(box, label, reach, ADD)
         return Listing(kept[::-1], default, right)

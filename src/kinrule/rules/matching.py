@@ -5,7 +5,7 @@ has a mask of the rules that it allows. A row ANDs one mask per column, and leav
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -170,7 +170,7 @@ def _match(
                 for i in range(count):
                     values[i] = numbers[live[i], slot] if slot >= 0 else codes[live[i], ~slot]
                 _find_intervals(steps.cuts, steps.first_cut[step], steps.first_cut[step + 1] - 1, values, count, at)
-                kept = np.uint64(0)
+                kept: Any = np.uint64(0)
                 for i in range(count):
                     cut = at[i]
                     a, b = allowed[i, 0] & masks[cut, 0], allowed[i, 1] & masks[cut, 1]
@@ -178,7 +178,7 @@ def _match(
                     allowed[kept, 0], allowed[kept, 1], allowed[kept, 2], allowed[kept, 3] = a, b, c, d
                     live[kept] = live[i]
                     kept += np.uint64((a | b | c | d) != 0)
-                count = np.int64(kept)
+                count = int(np.int64(kept))
                 if count == 0:
                     break
             for i in range(count):

@@ -19,6 +19,7 @@ def _shown(value: Any, kind: str) -> Value:
 
 
 def condition_data(condition: Condition) -> dict[str, Any]:
+    test: dict[str, Any]
     if isinstance(condition, Bound):
         test = {"operator": condition.operator, "value": _shown(condition.value, condition.kind)}
     else:

@@ -14,7 +14,7 @@ from kinrule.errors import InputTypeError, KinruleError
 from kinrule.limits import MAX_ADDED_CONDITIONS, MAX_CLASSES
 from kinrule.rules.parsing import Group, Moment, Parser, Statement, Test
 from kinrule.rules.rule import Among, Bound, Condition, Rule, conjunction
-from kinrule.rules.text import DATED
+from kinrule.rules.text import DATED, moment_parts
 from kinrule.rules.tokens import mistake
 from kinrule.table.schema import EPOCH, SECONDS_PER_DAY, Column, Schema, Value, category_text
 
@@ -39,10 +39,12 @@ def read_rules(text: str) -> tuple[list[Rule], Schema, np.ndarray]:
     classes = sorted(set(labels))
     if len(classes) > MAX_CLASSES:
         raise KinruleError(f"The rules have {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Use fewer.")
-    expander = _Expander(schema)
-    rules = [rule for statement, label in zip(statements, labels) for rule in expander.rules(statement, label)]
     typed = np.array(classes)
-    return rules, schema, typed if typed.dtype.kind != "U" and typed.tolist() == classes else np.array(classes, object)
+    if typed.dtype.kind == "U" or typed.tolist() != classes:
+        typed = np.array(classes, object)
+    expander, spelled = _Expander(schema), {label: label for label in typed.tolist()}  # 2 among decimals is 2.0.
+    rules = [rule for statement, label in zip(statements, labels) for rule in expander.rules(statement, spelled[label])]
+    return rules, schema, typed
 
 
 def _alike(values: Sequence[Any]) -> list[Any]:
@@ -78,10 +80,11 @@ def _held_moment(value: Any, kind: str, line: int) -> float:
             raise ValueError
         moment = datetime.fromisoformat(parts[1] + (parts[3] or ""))
         moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        seconds = float((moment - EPOCH) // timedelta(seconds=1) + Decimal(parts[2] or 0))
+        moment_parts(seconds, "datetime")  # Rounding must not have carried it past the year 9999.
     except (ValueError, OverflowError):
         raise mistake(line, f"{text[:40]!r} is not a date. Write '2024-01-31' or '2024-01-31 13:45:00'.") from None
-    seconds = (moment - EPOCH) // timedelta(seconds=1) + Decimal(parts[2] or 0)
-    return float(seconds) / (SECONDS_PER_DAY if kind == "date" else 1)
+    return seconds / (SECONDS_PER_DAY if kind == "date" else 1)
 
 
 def _held(value: Any, column: Column, line: int) -> Any:

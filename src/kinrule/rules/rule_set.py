@@ -112,7 +112,8 @@ class RuleSet:
         """For each row, the rule that decides it and the row's values in that rule's columns."""
         table = self.conform(X)
         first = self._matcher.first_matches(table)
-        shares = [dict(zip(map(str, plain_labels(self.classes_)), row)) for row in self._probabilities(first).tolist()]
+        names = [str(label) for label in plain_labels(self.classes_)]
+        shares = [dict(zip(names, row)) for row in self._probabilities(first).tolist()]
         return explanation(self._all, first.tolist(), shares, WrittenValues(X, table, self._schema_for(X)), self._used)
 
     def evaluate(self, X: Any, y: Any) -> RulePerformance:

@@ -27,57 +27,60 @@ def _pessimistic_error(rows: float, errors: float) -> float:
     return (errors + _Z * _Z / 2 + _Z * math.sqrt(errors * (1 - errors / rows) + _Z * _Z / 4)) / (rows + _Z * _Z)
 
 
+@inner
+def _error_among(rows: np.ndarray, near: np.ndarray, passing: np.ndarray, own: np.ndarray) -> float:
+    """The pessimistic error of `rows`, joined by the `near` ones that are not `passing`."""
+    total = errors = np.uint64(0)
+    for word in range(len(rows)):
+        chosen = rows[word] | near[word] & ~passing[word]
+        total += popcount(chosen)
+        errors += popcount(chosen & ~own[word])
+    return _pessimistic_error(float(total), float(errors))
+
+
 @kernel
 def _drop_conditions(
-    passing: np.ndarray, reaching: np.ndarray, own: np.ndarray, kept: np.ndarray, added: np.ndarray
+    passing: np.ndarray, reaching: np.ndarray, own: np.ndarray, kept: np.ndarray, scratch: np.ndarray
 ) -> float:
-    """Clear `kept` for one condition at a time while that does not raise the pessimistic error, which is returned.
-
-    `added[c]` counts the rows, and the errors among them, that condition c alone keeps out.
-    """
+    """Clear `kept` for one condition at a time while that does not raise the pessimistic error, which is returned."""
+    inside, near = scratch[0], scratch[1]  # The rows that fail no condition, and those that fail just one.
     while True:
-        rows, errors = np.uint64(0), np.uint64(0)
-        for c in range(len(kept)):
-            added[c, 0] = added[c, 1] = 0
         for word in range(len(reaching)):
-            inside, near = reaching[word], np.uint64(0)
-            for c in range(len(kept)):
-                if kept[c]:
-                    near = near & passing[c, word] | inside & ~passing[c, word]
-                    inside &= passing[c, word]
-            rows += popcount(inside)
-            errors += popcount(inside & ~own[word])
-            for c in range(len(kept) if near else 0):
-                added[c, 0] += popcount(near & ~passing[c, word])
-                added[c, 1] += popcount(near & ~passing[c, word] & ~own[word])
-        error = _pessimistic_error(float(rows), float(errors))
-        best, best_error = -1, error
+            inside[word], near[word] = reaching[word], 0
         for c in range(len(kept)):
-            without = _pessimistic_error(float(rows + added[c, 0]), float(errors + added[c, 1]))
-            if kept[c] and without <= best_error:
-                best, best_error = c, without
-        if best < 0:
+            passed = passing[c]
+            for word in range(len(reaching) if kept[c] else 0):
+                near[word] = near[word] & passed[word] | inside[word] & ~passed[word]
+                inside[word] &= passed[word]
+        weakest, error = -1, _error_among(inside, inside, inside, own)
+        for c in range(len(kept)):
+            without = _error_among(inside, near, passing[c], own) if kept[c] else np.inf
+            if without <= error:
+                weakest, error = c, without
+        if weakest < 0:
             return error
-        kept[best] = False
+        kept[weakest] = False
 
 
-def _generalised(rules: Sequence[Rule], sets: RowSets, codes: dict[Value, int]) -> list[Rule]:
+def _overlap(rules: Sequence[Rule], table: Table) -> bool:
+    """Whether any row matches two rules, so that the first from either end differs."""
+    forward, backward = (
+        Matcher([*ordered, Rule((), "")], table.schema).first_matches(table) for ordered in (rules, rules[::-1])
+    )
+    return bool(((forward < len(rules)) & (forward + backward != len(rules) - 1)).any())
+
+
+def _generalised(rules: Sequence[Rule], overlap: bool, sets: RowSets, codes: dict[Value, int]) -> list[Rule]:
     """Each rule with fewer conditions.
 
     Rules that share no row, as a tree's do, are each judged on all rows and sorted, the most reliable first. Rules that
     overlap rely on their order, so they keep it and are judged on the rows that reach them.
     """
-    covered, overlap = np.zeros_like(sets.everything), False
-    for rule in rules:
-        rows = sets.matching(rule.conditions)
-        overlap = overlap or bool((covered & rows).any())
-        covered |= rows
-    reaching, errors = sets.everything.copy(), {}
+    reaching, errors, scratch = sets.everything.copy(), {}, np.empty((2, len(sets.everything)), np.uint64)
     for rule in rules:
         passing = np.array([sets.passing(c) for c in rule.conditions], np.uint64).reshape(-1, len(reaching))
-        kept, added = np.ones(len(passing), bool), np.empty((len(passing), 2), np.uint64)
-        own = sets.of_class(codes[rule.label])
-        error = _drop_conditions(passing, reaching, own, kept, added)
+        kept, own = np.ones(len(passing), bool), sets.of_class(codes[rule.label])
+        error = _drop_conditions(passing, reaching, own, kept, scratch)
         conditions = tuple(condition for condition, keep in zip(rule.conditions, kept) if keep)
         rows = sets.matching(rule.conditions)
         if (reaching & rows & own).any():  # A rule that is never right has nothing to generalise from.
@@ -106,7 +109,7 @@ def _useful(rules: list[Rule], first: np.ndarray, sets: RowSets, codes: dict[Val
 def simplified(rules: Sequence[Rule], table: Table, labels: np.ndarray, classes: list[Value]) -> list[Rule]:
     """Fewer, shorter rules, ending with a default. `labels` are positions in `classes`."""
     sets, codes = RowSets(table, labels), {label: code for code, label in enumerate(classes)}
-    shorter = [rule for rule in _generalised(rules, sets, codes) if rule.conditions]
+    shorter = [rule for rule in _generalised(rules, _overlap(rules, table), sets, codes) if rule.conditions]
     known, totals = packed(labels >= 0), np.bincount(labels[labels >= 0], minlength=len(classes))
     while True:
         left = sets.everything.copy()

@@ -33,7 +33,7 @@ class _Sql(Spelling):
 
     def __init__(self, dialect: str) -> None:
         self._generator = Dialect.get_or_raise(dialect).generator()
-        self._names = cache(lambda column: self._generator.generate(exp.to_identifier(column, quoted=True)))
+        self._names = cache(lambda column: self._generator.generate(exp.Identifier(this=column, quoted=True)))
         self._texts = cache(self.text)
 
     def name(self, column: str) -> str:

@@ -70,7 +70,7 @@ class Spelling:
 
     def membership(self, among: Among) -> str:
         if len(among.values) == 1 and not among.negated:
-            return self.comparison(among.column, "=", *among.values, among.kind)
+            return self.comparison(among.column, "=", next(iter(among.values)), among.kind)
         values = ", ".join(self.literal(value, among.kind) for value in sorted(among.values))
         return f"{self.name(among.column)} {'NOT IN' if among.negated else 'IN'} ({values})"
 

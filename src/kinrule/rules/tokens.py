@@ -41,9 +41,11 @@ def mistake(line: int, message: str) -> KinruleError:
 
 def _unquoted(source: str, line: int) -> str:
     def character(escape: re.Match) -> str:
-        if not escape.lastindex:
-            raise mistake(line, "after U&, write a backslash twice, or follow it with four hexadecimal digits.")
-        return escape[1] or chr(int(escape[2] or escape[3], 16))
+        if escape[1]:
+            return escape[1]
+        if not escape.lastindex or 0xD800 <= (code := int(escape[escape.lastindex], 16)) <= 0xDFFF:
+            raise mistake(line, "after U&, write a backslash twice, or follow it with a character's four-digit code.")
+        return chr(code)
 
     if source[0] in "uU":
         return _ESCAPE.sub(character, _unquoted(source[2:], line))

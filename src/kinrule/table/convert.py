@@ -58,7 +58,11 @@ def conform_table(
             return _from_block(schema, source.block, n_jobs)
     if positions is None:
         positions = [schema.positions[name] for name in wanted.names]
-    values = [conform(source.cells(at, column.name), column) for at, column in zip(positions, wanted.columns)]
+    values = map_threads(
+        lambda item: conform(source.cells(item[0], item[1].name), item[1]),
+        list(zip(positions, wanted.columns)),
+        min(thread_count(n_jobs), 1 + source.shape[0] * len(wanted.categorical) // _CELLS_PER_THREAD),
+    )
     return _from_columns(wanted, values, source.shape[0], n_jobs)
 
 
