@@ -22,6 +22,8 @@ _WORK = 60_000_000
 """Rows times columns times trees per round."""
 _MOST_ROWS = 200_000
 _WIDE = 50
+_FEWEST_FOR_CATEGORIES = 200
+"""Boosting ignores a category of under ten rows, so a small table's go in as numbers."""
 _CELLS_PER_THREAD = 200_000
 
 
@@ -47,6 +49,7 @@ class BlackBox:
             # Boosting takes only as many categories as bins, so the rarest share the last.
             self._ranks.append(np.minimum(np.argsort(np.argsort(-counts, kind="stable")), bins - 1))
         matrix = self._matrix(table)
+        is_category = np.arange(matrix.shape[1]) >= table.numbers.shape[1]
         self._useful = ~np.isnan(matrix).all(axis=0)
         self._classes, labels = np.unique(y, return_inverse=True)
         self._model = HistGradientBoostingClassifier(
@@ -56,7 +59,7 @@ class BlackBox:
             min_samples_leaf=int(np.clip(len(table) // 50, 1, 20)),
             l2_regularization=1.0,
             max_bins=bins,
-            categorical_features=(np.arange(matrix.shape[1]) >= table.numbers.shape[1])[self._useful],
+            categorical_features=is_category[self._useful] if len(table) >= _FEWEST_FOR_CATEGORIES else None,
             early_stopping=False,
             class_weight=self._options.class_weight,
             random_state=self._options.seed,

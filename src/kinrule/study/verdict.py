@@ -6,16 +6,19 @@ from kinrule.views.figures import counted, percent, percent_range, points
 
 Data = dict[str, Any]
 
+_BLATANT_LEAK = 0.99
+"""A column that alone is this accurate gets into the headline."""
+
 
 def _headline(summary: Data, chosen: Data, subject: str) -> str:
     target, measure = f"“{summary['target']}”", summary["judged_by"]
     if not any(model["beats_baseline"] for model in summary["models"]):
-        return f"Nothing beats the baseline at predicting {target}."
+        return f"Nothing beats the baseline at predicting {target}, beyond chance."
     if not chosen["beats_baseline"]:
         return f"The recommended model does not beat the baseline at predicting {target} on the test rows."
     found = f"{subject} {target} with {percent(chosen[measure])} {measure.replace('_', ' ')}"
-    if summary["leaks"]:
-        return f"{found}, but the column “{next(iter(summary['leaks']))}” may give the answer away."
+    if blatant := [name for name, accuracy in summary["leaks"].items() if accuracy >= _BLATANT_LEAK]:
+        return f"{found}, but the column “{blatant[0]}” may give the answer away."
     return f"{found}."
 
 
@@ -41,7 +44,7 @@ def _scores(summary: Data, chosen: Data) -> str:
 
 def _reason(summary: Data, chosen: Data) -> str:
     if not any(model["beats_baseline"] for model in summary["models"]):
-        return "No model's lead is more than chance would give: the columns say little, or the rows are too few."
+        return "Do not rely on any of the models: the columns say little, or the rows are too few to tell."
     best = max(summary["models"], key=lambda model: model["validation_score"])
     where = " in validation" if summary["test_rows"] else ""
     if best["validation_score"] <= chosen["validation_score"] + 1e-12:
