@@ -1,7 +1,6 @@
 """Gradient boosting, to show what giving up explanations would gain."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -9,15 +8,16 @@ from threadpoolctl import threadpool_limits
 
 from kinrule.runtime import progress
 from kinrule.runtime.threads import thread_count
+from kinrule.study.comparison import Comparison
 from kinrule.study.options import Options
-from kinrule.study.splits import Split
 from kinrule.table.schema import UNSEEN
 from kinrule.table.table import Table
 
 _MOST_CLASSES = 100
 """Boosting grows a tree per class in every round, which takes too long beyond this."""
-_TREES = 4000
-"""Over all the splits."""
+_TREES = 2600
+"""Over all the splits; fewer on a wide table."""
+_FEWEST_ROUNDS, _MOST_ROUNDS = 25, 100
 _WORK = 60_000_000
 """Rows times columns times trees per round."""
 _MOST_ROWS = 200_000
@@ -78,17 +78,27 @@ class BlackBox:
             return np.asarray(self._classes[self._model.predict(self._matrix(table)[:, self._useful])])
 
 
-def boosted(splits: Sequence[Split], options: Options) -> tuple[np.ndarray, int | None] | None:
-    """Predictions for each split's held-out rows, and the size of the sample that they rest on, if they do."""
-    classes, width = len(splits[0].fitting.classes), len(splits[0].fitting.table.schema)
+class Boosted(NamedTuple):
+    comparison: Comparison
+    """Only the first round of folds, if all of them would take too long."""
+    predicted: np.ndarray
+    sample_rows: int | None
+
+
+def boosted(comparison: Comparison, options: Options) -> Boosted | None:
+    """The black box's predictions for a comparison's held-out rows."""
+    fitting = comparison.splits[0].fitting
+    classes, width = len(fitting.classes), len(fitting.table.schema)
     if classes > _MOST_CLASSES:
         return None
     trees = classes if classes > 2 else 1
-    rounds = int(np.clip(_TREES // trees // len(splits), 25, 100))
+    affordable = _TREES / trees / max(1, width / _WIDE / 4)
+    if affordable < 2 * _FEWEST_ROUNDS * len(comparison.splits):
+        comparison = comparison.first_round()
+    rounds = int(np.clip(affordable / len(comparison.splits), _FEWEST_ROUNDS, _MOST_ROUNDS))
     size, predicted = min(_MOST_ROWS, max(1000, _WORK // width // trees)), []
-    for done, split in enumerate(splits):
-        progress.step("Trying a black box", done, len(splits))
+    for done, split in enumerate(comparison.splits):
+        progress.step("Trying a black box", done, len(comparison.splits))
         rows = split.fitting.sample(size, options.seed)
-        model = BlackBox(rounds, options).fit(rows.table, rows.labels)
-        predicted.append(model.predict(split.held.table))
-    return np.concatenate(predicted), size if any(size < len(split.fitting) for split in splits) else None
+        predicted.append(BlackBox(rounds, options).fit(rows.table, rows.labels).predict(split.held.table))
+    return Boosted(comparison, np.concatenate(predicted), size if size < len(fitting) else None)

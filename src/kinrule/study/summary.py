@@ -56,10 +56,9 @@ def _models(contest: Contest, minority: int | None) -> list[Data]:
 
 
 def _black_box(contest: Contest, minority: int | None, options: Options) -> Data | None:
-    comparison = contest.reported
-    if (found := boosted(comparison.splits, options)) is None:
+    if (found := boosted(contest.reported, options)) is None:
         return None
-    predicted, sample = found
+    comparison, predicted, sample = found
     gap = comparison.gap(predicted, comparison.predicted(contest.recommended))
     return {
         "name": "black box",
