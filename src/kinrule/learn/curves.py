@@ -13,7 +13,7 @@ _SPAN = 12**0.5
 """Evenly spread values with this range have a deviation of 1."""
 _RANK_KNOTS = 64
 _BINS, _ROWS_PER_VALUE = 12, 100
-_MOST_INDICATORS, _MOST_LEANINGS, _FEWEST_ROWS = 24, 4, 3
+_MOST_INDICATORS, _MOST_LEANINGS, _FEWEST_ROWS = 64, 4, 3
 _WIDE = 100
 """Tables with more numeric columns get one curve for each."""
 _SECOND_SCALING, _INDICATOR, _CATEGORY_LEANING = 0.3, 1.2, 2.0

@@ -12,7 +12,7 @@ from kinrule.learn.curves import rank_curves
 from kinrule.learn.embedding import EmbeddedIndex, Embedding
 from kinrule.learn.metric_learning import MetricLearner
 from kinrule.neighbors.memory import Rows
-from kinrule.neighbors.tuning import TunedMemory, clearly_higher, drawn_rows, left_out
+from kinrule.neighbors.tuning import TunedMemory, clearly_higher, left_out, shuffled_sample
 from kinrule.neighbors.voting import Voting
 from kinrule.runtime import progress
 from kinrule.runtime.threads import map_threads, serial_blas, thread_count
@@ -26,8 +26,9 @@ METRICS = ("euclidean", "manhattan")
 LEARNED = (None, "weights", "mixing")
 _VOTES = [(k, exponent) for exponent in (0.0, 2.0, 6.0) for k in (1, 3, 5, 9, 15, 25, 45, 80) if k > 1 or not exponent]
 _MOST_ROWS, _MOST_CELLS, _MOST_SCORED = 40_000, 4_000_000, 4000
+_ROWS_PER_VOTER = 10
 _FOLDS, _FEWEST_TO_LEARN = 3, 30
-_GUARD = 1.0
+_GUARD = 0.5
 """A simpler choice stands unless the best is this many standard errors ahead of it."""
 
 
@@ -77,7 +78,7 @@ class AutoMemory(TunedMemory[AutoSettings, KNNChoice]):
             return KNNChoice(Distance(SCALES[0]))
         size = min(_MOST_ROWS, max(1000, _MOST_CELLS // len(table.schema)))
         with serial_blas():
-            return _Search(self, drawn_rows(self.rows, size, self.settings.seed)).choice()
+            return _Search(self, shuffled_sample(self.rows, size, self.settings.seed)).choice()
 
 
 class _Search:
@@ -139,7 +140,7 @@ class _Search:
         return {"weights": weighted} | ({"mixing": learner.mixed(weighted)} if last == "mixing" else {})
 
     def _votes(self) -> list[tuple[int, float]]:
-        return [(k, exponent) for k, exponent in _VOTES if k < len(self.sample.labels)]
+        return [(k, exponent) for k, exponent in _VOTES if k == 1 or k <= len(self.sample.labels) // _ROWS_PER_VOTER]
 
     def _skills(self, voters: Rows, distance: Distance, scored: np.ndarray) -> np.ndarray:
         """(votes, scored rows)."""

@@ -11,9 +11,11 @@ from kinrule.learn.curves import curve_groups
 from kinrule.learn.embedding import Embedding
 from kinrule.neighbors.memory import Rows
 
-_BATCH, _QUERIES = 1000, 200
+_BATCH, _ROWS_PER_QUERY, _FEWEST_QUERIES = 1000, 5, 40
 _WEIGHT_STEPS, _WEIGHT_RATE, _WEIGHT_PENALTY = 60, 0.2, 3.0
 _MIXING_STEPS, _MIXING_RATE, _MIXING_PENALTY = 80, 0.1, 15.0
+_ROWS_PER_EFFORT, _MOST_EFFORT = 5000, 2
+"""Larger tables repay more steps."""
 _MOST_COORDINATES = 128
 _DOUBT = np.float32(0.05)
 """Added to the chance of a right neighbour, so that hopeless rows do not steer."""
@@ -21,19 +23,20 @@ _DOUBT = np.float32(0.05)
 
 def _slopes(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The gradient, by point, of the first few points' -log chance of drawing a neighbour of their own class."""
-    queries, squares = points[:_QUERIES], np.einsum("ij,ij->i", points, points)
+    count = max(_FEWEST_QUERIES, len(points) // _ROWS_PER_QUERY)
+    queries, squares = points[:count], np.einsum("ij,ij->i", points, points)
     chances = (2 * queries) @ points.T
     chances -= squares
     np.fill_diagonal(chances, -np.inf)
     chances -= chances.max(axis=1, keepdims=True)
     np.exp(np.maximum(chances, -40, out=chances), out=chances)
     chances /= chances.sum(axis=1, keepdims=True)
-    alike = labels[:_QUERIES, None] == labels
+    alike = labels[:count, None] == labels
     right = np.einsum("ij,ij->i", chances, alike)[:, None]
     chances *= alike - right
     chances /= (right + _DOUBT) * len(queries)
     slopes = chances.sum(axis=0)[:, None] * points - chances.T @ queries
-    slopes[:_QUERIES] -= chances @ points  # Each row of `chances` now adds up to 0.
+    slopes[:count] -= chances @ points  # Each row of `chances` now adds up to 0.
     return slopes
 
 
@@ -62,6 +65,7 @@ class MetricLearner:
     def __init__(self, rows: Rows, scale: str | None, class_weights: np.ndarray, seed: int) -> None:
         self._groups, self._labels = curve_groups(rows, scale), rows.labels.astype(np.int16)
         self._table, self._random = rows.table, np.random.default_rng(seed)
+        self._effort = min(_MOST_EFFORT, 1 + len(rows.labels) // _ROWS_PER_EFFORT)
         self._rarity = 1 / np.maximum(class_weights, 1e-9)[rows.labels]
 
     def _batch(self) -> np.ndarray:
@@ -88,7 +92,7 @@ class MetricLearner:
             slopes = np.bincount(owners, np.einsum("ij,ij->j", _slopes(moved, self._labels[batch]), moved))
             return slopes + _WEIGHT_PENALTY / len(points) * (logs - logs.mean())
 
-        logs = _descended(np.zeros(len(self._groups)), gradient, _WEIGHT_STEPS, _WEIGHT_RATE)
+        logs = _descended(np.zeros(len(self._groups)), gradient, _WEIGHT_STEPS * self._effort, _WEIGHT_RATE)
         return embedding.weighted((np.exp(logs) / unit)[owners])
 
     def mixed(self, weighted: Embedding) -> Embedding:
@@ -104,5 +108,5 @@ class MetricLearner:
             given, drift = points[batch], mixing - start * (np.vdot(mixing, start) / start.shape[1])
             return given.T @ _slopes(given @ mixing, self._labels[batch]) + _MIXING_PENALTY / len(points) * drift
 
-        mixing = _descended(start, gradient, _MIXING_STEPS, _MIXING_RATE / len(start) ** 0.5)
+        mixing = _descended(start, gradient, _MIXING_STEPS * self._effort, _MIXING_RATE / len(start) ** 0.5)
         return weighted._replace(mixing=np.ascontiguousarray(mixing, np.float64))

@@ -8,7 +8,7 @@ from kinrule.neighbors.image_features import FEATURES, Method
 from kinrule.neighbors.image_search import ImageIndex
 from kinrule.neighbors.memory import Rows
 from kinrule.neighbors.thumbnails import Frame, Shape
-from kinrule.neighbors.tuning import Record, TunedMemory, clearly_higher, drawn_rows, left_out
+from kinrule.neighbors.tuning import Record, TunedMemory, clearly_higher, left_out, shuffled_sample
 from kinrule.neighbors.voting import Voting
 from kinrule.runtime import progress
 from kinrule.search.index import NeighborIndex
@@ -53,7 +53,7 @@ class ImageMemory(TunedMemory[ImageSettings, ImageChoice | None]):
         shape, deskew = self.settings.shape, self.settings.deskew
         if shape is None or len(self.rows.table) < 2:
             return None
-        sample = drawn_rows(self.rows, _TRIAL_IMAGES, self.settings.seed)
+        sample = shuffled_sample(self.rows, _TRIAL_IMAGES, self.settings.seed)
         frame, sizes = Frame.around(sample.table.numbers[:200], shape), _sizes(shape)
 
         queries = Rows(sample.table.take(slice(_TRIAL_QUERIES)), sample.labels[:_TRIAL_QUERIES], sample.classes)

@@ -45,7 +45,7 @@ def seed_of(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def drawn_rows(rows: Rows, count: int, seed: int) -> Rows:
+def shuffled_sample(rows: Rows, count: int, seed: int) -> Rows:
     """A sample, in a random order that follows from the rows' values and not from their places."""
     table, labels, classes = rows
     names = table.schema.names
