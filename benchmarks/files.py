@@ -18,13 +18,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from harness import heading, race, run_command, verdict, wanted
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import kinrule
+from harness import heading, race, run_command, verdict, wanted
 
 KINRULE = [sys.executable, "-m", "kinrule"]
 ROWS = 10_000_000

@@ -8,7 +8,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -53,8 +52,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in COMMANDS:
-        if find_spec(f"kinrule.cli.{name}"):
-            app.command(name)(getattr(import_module(f"kinrule.cli.{name}"), name))
+        app.command(name)(getattr(import_module(f"kinrule.cli.{name}"), name))
     return app
 
 

@@ -1,6 +1,7 @@
 """The terminal: results go to standard output; notes, progress and errors to standard error."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -96,7 +97,9 @@ class Console:
 
     def _write(self, message: str) -> None:
         for word in self.arguments:
-            message = message.replace(word, without_password(word))
+            if (shown := without_password(word)) != word:
+                for spelled in (word, os.path.normpath(word), repr(word)[1:-1]):  # As a path or a parser quotes it.
+                    message = message.replace(spelled, shown)
         if self._bar is not None:
             self._bar.console.out(_inert(message), highlight=False)
         else:

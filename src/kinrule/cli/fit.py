@@ -1,11 +1,14 @@
 """`kinrule fit`."""
 
 import ast
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from kinrule.cli.cluster import Scheduler, fit_on_cluster
 from kinrule.cli.options import Data, Target, check_output, in_a_folder, reads_tables
 from kinrule.errors import KinruleError
 from kinrule.io.options import ReadOptions
@@ -41,6 +44,7 @@ def fit(
     drop: Annotated[
         list[str] | None, Option("--drop", metavar="COL", help="A column to leave out. Repeatable.")
     ] = None,
+    scheduler: Scheduler = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -51,23 +55,40 @@ def fit(
       kinrule fit loans.csv --target repaid --model cart --drop id --out loans.kinrule
       kinrule fit wine.xlsx --model knn --set n_neighbors=7 --set weights=distance --out wine.kinrule
     """
-    from kinrule.io.dataset import read_dataset
-    from kinrule.io.model_file import save
-    from kinrule.learn.catalog import fit_model, make_model
     from kinrule.views.figures import counted
 
     check_output(out, data)
     parameters = dict(map(_setting, settings or ()))
-    takes_images = "image_shape" in make_model(model, parameters).get_params()
-    dataset = read_dataset(data, reading, target, drop or ())
+    fitter = _fit_here if scheduler is None else partial(fit_on_cluster, scheduler)
+    fitted, rows = fitter(data, model, parameters, out, target, drop or (), reading)
+    progress.note(
+        f"Wrote {out}: {model}, fitted on {counted(rows, 'row')} with "
+        f"{counted(fitted.n_features_in_, 'column')} and {counted(len(fitted.classes_), 'class', 'classes')}."
+    )
+
+
+def _fit_here(
+    data: str,
+    name: str,
+    parameters: dict[str, Any],
+    out: Path,
+    target: str | None,
+    drop: Sequence[str],
+    reading: ReadOptions,
+) -> tuple[Any, int]:
+    from kinrule.io.dataset import read_dataset
+    from kinrule.io.model_file import save
+    from kinrule.learn.catalog import fit_model, make_model
+
+    takes_images = "image_shape" in make_model(name, parameters).get_params()
+    dataset = read_dataset(data, reading, target, drop)
     if takes_images and dataset.image_shape:
         parameters.setdefault("image_shape", dataset.image_shape)
-    progress.step(f"Fitting {model}")
-    fitted = fit_model(model, dataset.X, dataset.y, parameters)
+    progress.step(f"Fitting {name}")
+    fitted = fit_model(name, dataset.X, dataset.y, parameters)
+    if getattr(fitted, "n_neighbors_", 0) > len(dataset.rows):
+        fitted.predict(dataset.X[:1])  # It raises: scikit-learn's conventions leave this error until now.
     if dataset.unlabelled and hasattr(fitted, "number_rows"):
         fitted.number_rows(dataset.rows)
     save(fitted, out, dataset.origin)
-    progress.note(
-        f"Wrote {out}: {model}, fitted on {counted(len(dataset.rows), 'row')} with "
-        f"{counted(dataset.X.num_columns, 'column')} and {counted(len(fitted.classes_), 'class', 'classes')}."
-    )
+    return fitted, len(dataset.rows)

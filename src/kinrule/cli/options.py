@@ -14,7 +14,7 @@ from kinrule.io.options import ReadOptions
 
 DATA_HELP = "A CSV, Parquet, xlsx, ARFF, IDX, SQLite or DuckDB file, a PostgreSQL URL, or - for standard input."
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A .kinrule file, or a rule text file.", show_default=False)]
+Model = Annotated[str, Argument(metavar="MODEL", help="A .kinrule file, or a rule text file.", show_default=False)]
 Target = Annotated[
     str | None, Option("--target", metavar="COL", help="The label column: a name, first or last (the default).")
 ]

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from kinrule.cli.cluster import Scheduler, predict_on_cluster
 from kinrule.cli.console import hide_progress
 from kinrule.cli.options import Data, IgnoredTarget, Model, check_output, in_a_folder, reads_tables
 from kinrule.io.options import ReadOptions
@@ -29,6 +30,7 @@ def predict(
         ),
     ] = None,
     target: IgnoredTarget = None,
+    scheduler: Scheduler = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -51,6 +53,9 @@ def predict(
         check_output(out, model, data)
     elif sys.stdout.isatty():
         hide_progress()
+    if scheduler is not None:
+        predict_on_cluster(scheduler, model, data, out, target, keep or (), proba, reading)
+        return
     fitted, origin = load_with_origin(model)
     like = Expected.of(fitted, origin)
     with open_dataset(data, reading, target, like=like, keep=keep or (), labelled=False) as reader:

@@ -21,16 +21,18 @@ _COPY_BYTES = 1 << 22
 class _Replay:
     """Reads what a pipe has given so far from its copy, then goes on with the pipe and adds to the copy."""
 
-    def __init__(self, copy: IO[bytes], pipe: IO[bytes]) -> None:
+    def __init__(self, copy: IO[bytes], pipe: Any) -> None:
         self._copy, self._pipe = copy, pipe
         self.tell = copy.tell
 
     def read(self, size: int) -> bytes:
-        known = self._copy.read(size)
-        fresh = self._pipe.read(size - len(known)) if len(known) < size else b""
-        self._copy.write(fresh)
+        data = self._copy.read(size)
+        # One `read` of the whole size would wait on, deaf to a Ctrl-C that came while it was copying.
+        while len(data) < size and (fresh := self._pipe.read1(size - len(data))):
+            self._copy.write(fresh)
+            data += fresh
         self._copy.flush()
-        return known + fresh
+        return data
 
 
 class Content:

@@ -154,7 +154,7 @@ class DuckDbSource(_Database):
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with self._explained(), self._connection.cursor() as cursor:
-            yield from cursor.execute(self._statement(names)).arrow(rows_per_block(len(names)))
+            yield from cursor.sql(self._statement(names)).to_arrow_reader(rows_per_block(len(names)))
 
 
 _POSTGRES_TYPES = {

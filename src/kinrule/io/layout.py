@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -26,6 +26,8 @@ class Layout(NamedTuple):
     titles: int
     """How many rows are above the table."""
     has_header: bool
+    is_clear: bool
+    """Whether the header leaves no doubt that it is one."""
     names: list[str | None]
     """One for each field. None is a column with no name and no values, as a separator at the end of lines makes."""
 
@@ -38,6 +40,8 @@ class Layout(NamedTuple):
         said = [f"Lines above the table, skipped: {lines} (--skip)."] if lines and options.skip is None else []
         if options.header is None and not self.has_header:
             said.append(f"No header, so the columns are c1 to c{len(self.names) - self.names.count(None)} (--header).")
+        elif options.header is None and not self.is_clear:
+            said.append("The first row is taken as the header (--no-header).")
         return said
 
 
@@ -73,7 +77,7 @@ def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, known: C
         for position, cell in enumerate(first)
     ]
     checked_names(source, [name for name in names if name])
-    return Layout(start, has_header, names)
+    return Layout(start, has_header, judge.is_clear_header(start), names)
 
 
 def ends_in_totals(columns: Sequence[pa.Array]) -> bool:
@@ -83,6 +87,17 @@ def ends_in_totals(columns: Sequence[pa.Array]) -> bool:
         return False
     is_alone = pc.index(*cells[0]).as_py() == len(columns[0]) - 1
     return is_alone and all(looks_measured(cell.strip()) for _, cell in cells[1:])
+
+
+def _is_numbering(row: Row, new_words: int) -> bool:
+    """0, 1, 2, ... as data frames name columns; or years or wavelengths, evenly spaced, beside a name."""
+    numbers = [cell.strip() for cell in row if looks_measured(cell.strip())]
+    if len(numbers) < 3 or not all(re.fullmatch(r"[0-9]{1,9}", number) for number in numbers):
+        return False
+    steps = {int(later) - int(earlier) for earlier, later in pairwise(numbers)}
+    return len(steps) == 1 and (
+        steps == {1} if numbers[0] == "0" else min(steps) > 0 < new_words and len(numbers[0]) > 2
+    )
 
 
 class _Judge:
@@ -123,25 +138,23 @@ class _Judge:
         full = len(below) == self._width == filled(below)
         return full and filled(row) < self._width and self._votes(at + 1)["word over numbers"] > 1
 
+    def is_clear_header(self, at: int) -> bool:
+        """Words above numbers, or the names that are expected."""
+        votes, cells = self._votes(at), self._rows[at]
+        known = len({tidy_value(cell).casefold() for cell in cells} & self._known) - votes["recurring number"]
+        return max(votes["word over numbers"], known) > votes["recurs"]
+
     def is_header(self, at: int, surely: bool = False) -> bool:
         """`surely` wants evidence for a header, where otherwise the lack of evidence against one will do."""
-        cells = [tidy_value(cell) for cell in self._rows[at]]
+        if self.is_clear_header(at):
+            return True
         votes = self._votes(at)
-        if self._known and sum(cell.casefold() in self._known for cell in cells) > max(votes["recurs"], len(cells) / 2):
-            return True
-        if votes["word over numbers"] > votes["recurs"]:
-            return True
-        if votes["number"]:
-            return not votes["recurs"] and self._is_numbered_header(cells, votes)
-        if surely:
-            return votes["new"] > 2 * votes["recurs"]
-        return 2 * votes["recurs"] < max(votes.total(), 1)
-
-    def _is_numbered_header(self, cells: Row, votes: Counter[str]) -> bool:
-        """0, 1, 2, ... as data frames write, or consecutive years."""
-        numbers = [int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 9]
-        consecutive = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-        return consecutive and (numbers[0] == 0 or numbers[0] > 1800) and len(numbers) >= votes["number"]
+        new = votes["new"] + votes["out of place"]
+        if votes["number"] or votes["recurring number"]:
+            if votes["recurs"] or not votes["number"]:
+                return False
+            return (votes["out of place"] > 0 and not votes["recurring number"]) or _is_numbering(self._rows[at], new)
+        return new > 2 * votes["recurs"] if surely else new >= votes["recurs"]
 
     def _votes(self, at: int) -> Counter[str]:
         """How each cell of a row compares with the cells below it."""
@@ -156,11 +169,13 @@ class _Judge:
             if cell in self._missing:
                 continue
             if looks_measured(cell):
-                votes["number"] += 1
+                votes["recurring number" if cell in below else "number"] += 1
             elif cell in below:
                 votes["recurs"] += 1
             elif numbers > 0.8 * below.total() and cell.lower().lstrip("+-") != "inf":
                 votes["word over numbers"] += 1
-            else:
-                votes["new" if 2 * len(below) <= below.total() else "unclear"] += 1
+            elif below.total() >= 30 and min(below.values()) > 1:
+                votes["out of place"] += 1  # No other value is alone in this column.
+            elif 3 * len(below) <= 2 * below.total():
+                votes["new"] += 1
         return votes

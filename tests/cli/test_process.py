@@ -1,0 +1,100 @@
+"""The command line as a process of its own: start-up, pipes, signals, terminals and completion."""
+
+import gzip
+import io
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from kinrule.cli import console
+from kinrule.cli.app import COMMANDS, build_app
+
+KINRULE = [sys.executable, "-m", "kinrule"]
+MANY_ROWS = b"x,filler\n" + (b"1," + b"w" * 200 + b"\n") * 400_000
+
+
+@pytest.fixture
+def rules(tmp_path):
+    (tmp_path / "rules.txt").write_text("IF x > 1 THEN 'groß'\nELSE 'small'", encoding="utf-8")
+    return tmp_path / "rules.txt"
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from kinrule.cli import main; main(['--help']); main(['fit', '-h']); print(*sys.modules)"
+    words = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert set(COMMANDS) <= words and not {"numpy", "pyarrow", "numba", "sklearn", "rich"} & words
+
+
+def test_the_manual_has_every_command_and_flag():
+    manual = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+    sections = dict(re.findall(r"^## `?(?:kinrule )?(.*?)`?\n(.*?)(?=^## |\Z)", manual, re.MULTILINE | re.DOTALL))
+    for name, command in get_command(build_app()).commands.items():
+        assert "Examples:" in command.help
+        written = set(re.findall(r"--[a-z-]+", sections[name] + sections["Reading flags"]))
+        flags = {flag for option in command.params for flag in option.opts + option.secondary_opts if "--" in flag}
+        assert flags <= written, name
+
+
+def test_completion():
+    shell = {"_KINRULE_COMPLETE": "complete_bash", "COMP_WORDS": "kinrule fit --model fu", "COMP_CWORD": "3"}
+    assert subprocess.check_output(KINRULE, env=os.environ | shell, text=True).split() == ["fuzzy-knn"]
+
+
+def test_compressed_input_from_a_pipe_under_an_ascii_locale(rules):
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [*KINRULE, "predict", rules, "-"]
+    assert subprocess.check_output(command, input=gzip.compress(b"x\n2\n0\n"), env=ascii_only).decode().split() == [
+        "prediction",
+        "groß",
+        "small",
+    ]
+
+
+def test_a_reader_that_stops_early_is_no_error(rules):
+    (big := rules.with_name("big.csv")).write_bytes(b"x\n" + b"1\n" * 200_000)
+    with subprocess.Popen([*KINRULE, "predict", rules, big], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        assert child.stdout.readline() == b"prediction\n"
+        child.stdout.close()
+        assert b"Error" not in child.stderr.read() and child.wait() == 0
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_predict_streams_and_an_interruption_leaves_earlier_output_whole(rules, stop):
+    (out := rules.with_name("out.csv")).write_text("earlier")
+    with subprocess.Popen(
+        [*KINRULE, "predict", rules, "-", "--out", out],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(rules.parent)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits it ignored.
+    ) as child:
+        child.stdin.write(MANY_ROWS)
+        while child.poll() is None and not any(part.stat().st_size for part in rules.parent.glob(".*.csv")):
+            time.sleep(0.05)  # Predictions appear while the input is still open.
+        child.send_signal(stop)
+        assert child.wait(120) == 128 + stop and b"Traceback" not in child.stderr.read()
+    assert out.read_text() == "earlier" and sorted(rules.parent.iterdir()) == [out, rules]
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_a_terminal_gets_progress_and_each_note_once(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", screen := Terminal())
+    monkeypatch.setattr(console, "_QUIET_SECONDS", -1)
+    monkeypatch.setenv("TERM", "xterm")
+    with console.Console() as listener:
+        listener.step("Reading [red]a.csv", 1, 2)
+        listener.compiling()
+        listener.compiling()
+    shown = screen.getvalue()
+    assert "Reading [red]a.csv" in shown and "50%" in shown and shown.count("Compiling") == 1

@@ -1,0 +1,140 @@
+"""Labelled tables: the target, unlabelled rows, batches, and a second file read to match a first."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from kinrule import KinruleError, RuleSet
+from kinrule.io.dataset import Expected, open_dataset, read_dataset
+from kinrule.table.convert import learn_table
+from kinrule.table.labels import learn_labels
+from kinrule.table.schema import array_schema
+
+
+def like(dataset):
+    return Expected(learn_table(dataset.X).schema, learn_labels(dataset.y)[0], dataset.origin)
+
+
+def features(path, expected, **options):
+    with open_dataset(path, like=expected, labelled=False, **options) as reader:
+        return [row for batch in reader.batches() for row in batch.X.to_pylist()]
+
+
+@pytest.mark.parametrize(
+    ("written", "labels"),
+    [
+        ("NA None nan 01 1", None),
+        ("yes no TRUE FALSE", None),
+        ("1.0 0.0 0.5", None),
+        ("10 -2 NA ?", [10, -2]),
+    ],
+)
+def test_labels_stay_as_written(write, written, labels):
+    dataset = read_dataset(write("x,y\n" + "".join(f"1,{label}\n" for label in written.split())))
+    assert dataset.y.to_pylist() == (labels or written.split())
+
+
+def test_the_target_and_unlabelled_rows_are_told(write, notes):
+    path = write("Kind,x,id,y\na,1,1,p\n,2,2,\nb,NA,3,NA\na,4,4,q\n")
+    dataset = read_dataset(path, drop=["id"])
+    assert (dataset.X.column_names, dataset.rows.tolist(), dataset.unlabelled) == (["Kind", "x"], [1, 4], 2)
+    assert "last column, 'y'" in notes[0] and "left out: 2" in notes[-1]
+    assert read_dataset(path, target="first").target == read_dataset(path, target="kind").target == "Kind"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y\n", "no rows"),
+        ("x,y\n1,\n", "no label"),
+        ("y\na\nb\n", "no column besides"),
+        ("x,y\n" + "".join(f"1,{n}.25\n" for n in range(30)), "continuous"),
+    ],
+)
+def test_tables_that_cannot_train(write, text, cause):
+    with pytest.raises(KinruleError, match=cause):
+        read_dataset(write(text))
+
+
+def test_doubtful_categories_are_told(write, notes):
+    read_dataset(write("town,size,y\n" + "".join(f"Ely,{n} mm,a\nELY,1 mm,a.\n" for n in range(20))), target="y")
+    assert [note.split(": ")[1][:28] for note in notes] == [
+        "Column 'town' has 'Ely', 'EL",
+        "Column 'size' is read as cat",
+        "Column 'y' has 'a', 'a.', wh",
+    ]
+
+
+def test_batches_are_the_whole_table_with_types_from_all_rows(write, small_chunks):
+    path = write("n,code,y\n" + "1,1,1\n2,2,\n" * 100 + "2.5,01,x\n")
+    whole = read_dataset(path)
+    with open_dataset(path) as reader:
+        batches = list(reader.batches())
+    assert len(batches) > 5 and reader.estimated_rows == 201
+    assert pa.concat_tables(batch.X for batch in batches).equals(whole.X)
+    assert [label for batch in batches for label in batch.y.to_pylist()] == whole.y.to_pylist()
+    assert np.array_equal(np.concatenate([batch.rows for batch in batches]), whole.rows)
+
+
+def test_the_size_of_a_large_file_is_estimated(write):
+    with open_dataset(write("x,y\n" + "1234,a\n" * 100_000)) as reader:
+        assert reader.estimated_rows == pytest.approx(100_000, rel=0.05)
+
+
+def test_a_second_file_takes_the_first_ones_names_types_and_spellings(write, notes):
+    expected = like(read_dataset(write("unit_size,code,town,y\n1,1,Ely,yes\n2,x,Rye,no\n3,2,NA,no\n")))
+    second = read_dataset(
+        write("Y,extra,TOWN,code,Unit Size\nYes.,?,ely,1.0,007\nno,1,Hove,NA,NA\nno,1,NA,2,1\n"), like=expected
+    )
+    assert second.X.to_pydict() == {"unit_size": [7, None, 1], "code": ["1", None, "2"], "town": ["Ely", "Hove", "NA"]}
+    assert second.y.to_pylist() == ["yes", "no", "no"]
+    told = " ".join(notes)
+    assert all(part in told for part in ("'ely' taken as 'Ely'", "'Yes.' taken as 'yes'", "1 row with", "'Hove'"))
+
+
+def test_an_ambiguous_match_is_not_made(write):
+    expected = like(read_dataset(write("k,y\nab,p\nAB,q\n")))
+    assert features(write("k,z\nAb,1\nAB,1\n"), expected) == [{"k": "Ab"}, {"k": "AB"}]
+
+
+def test_mistakes_in_a_second_file(write):
+    expected = like(read_dataset(write("a,b,y\n1,2,p\n3,4,q\n")))
+    for text, cause in [
+        ("b,y\n1,p\n", "no column 'a'"),
+        ("a,b,y\n1,many,p\n", "line 2.*must hold numbers"),
+        ("a,b\n1,2\n", "lacks the column 'y'"),
+        ("a,b,y\n1,2,r\n", "none of the model's classes"),
+        ("a,b,y\n1,2,p\n1,inf,p\n", "infinite value in row 2"),
+        ("1,2,3,4\n", "no header"),
+    ]:
+        with pytest.raises(KinruleError, match=cause):
+            read_dataset(write(text), like=expected)
+
+
+def test_headerless_files_line_up_with_or_without_the_label(write):
+    expected = like(read_dataset(write("a,7,1,2\nb,8,3,4\n"), target="first", drop=["c2"]))
+    for text in ("a,9,5,6\n", "9,5,6\n", "id,p,q\n9,5,6\n"):
+        assert features(write(text), expected) == [{"c3": 5, "c4": 6}]
+
+
+def test_a_model_fitted_on_arrays_takes_columns_by_position(write):
+    expected = Expected(array_schema(2, "float64"), np.array([0, 1]))
+    row = [{"x0": 5, "x1": 6}]
+    assert features(write("a,b\n5,6\n"), expected) == features(write("5,6,1\n"), expected) == row
+    assert features(write("y,id,a,b\n1,9,5,6\n"), expected, target="y", keep=["id"]) == row
+    assert features(write("x1,x0\n6,5\n"), expected) == row
+    assert read_dataset(write("5,6,1\n"), like=expected).y.to_pylist() == [1]
+
+
+def test_streaming_never_misreads_an_early_row(write, small_chunks):
+    numbers = Expected.of(RuleSet.from_text("IF x > 1 THEN 'a'\nELSE 'b'"))
+    assert features(write("x;z\n" + "1.500;1\n" * 50 + "2,5;1\n"), numbers)[0] == {"x": 1500}
+    assert features(write("x;unused\n1.500;2,5\n"), numbers) == [{"x": 1500}]
+    with pytest.raises(KinruleError, match="--decimal"):
+        features(write("x\tz\n" + "1.500\t1\n" * 50 + "2,5\t1\n"), numbers)
+
+
+def test_rule_text_reads_na_as_training_would(write):
+    words = Expected.of(RuleSet.from_text("IF k <> 'EU' THEN 'a'\nELSE 'b'"))
+    assert features(write("k,n\nNA,1\nEU,2\n"), words)[0] == {"k": "NA"}
+    assert features(write("k,n\nNA,NA\nEU,2\n"), words)[0] == {"k": None}
