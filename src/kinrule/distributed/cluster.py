@@ -1,15 +1,16 @@
 """Reaching a Dask cluster, or starting one on this machine."""
 
+import asyncio
 import logging
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 
-from distributed import Client, KilledWorker, LocalCluster
 from distributed.comm import CommClosedError
 
+from distributed import Client, KilledWorker, LocalCluster, Security, comm
 from kinrule.errors import KinruleError
 from kinrule.runtime.threads import thread_count
 
@@ -33,10 +34,18 @@ def _local(resources: ExitStack, workers: int | None, memory_limit: str) -> Clie
     return resources.enter_context(Client(resources.enter_context(cluster)))
 
 
+async def _greet(address: str) -> None:
+    opened = await comm.connect(address, _CONNECT_SECONDS, **Security().get_connection_args("client"))
+    await opened.close()
+
+
 def _remote(resources: ExitStack, address: str) -> Client:
     try:
-        client = resources.enter_context(Client(address, timeout=_CONNECT_SECONDS))
-    except (OSError, ValueError):
+        # A client's own timeout does not cover a port that accepts and stays silent. A notebook's thread has a loop.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, asyncio.wait_for(_greet(address), _CONNECT_SECONDS)).result()
+        client = resources.enter_context(Client(address))
+    except (OSError, ValueError, MemoryError):  # Another kind of server's reply reads as a huge length.
         raise KinruleError(
             f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` printed, such as "
             "tcp://HOST:8786, or 'local' to use this machine."

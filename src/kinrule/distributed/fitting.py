@@ -9,8 +9,8 @@ from sklearn.base import clone
 from kinrule.distributed.centers import Held, check_one_center, fit_centers
 from kinrule.distributed.neighbors import fit_neighbors
 from kinrule.distributed.partitions import labelled_partitions
-from kinrule.distributed.survey import survey
-from kinrule.distributed.trees import fit_tree
+from kinrule.distributed.survey import Surveyed, survey
+from kinrule.distributed.trees import fit_tree, most_bins
 from kinrule.errors import KinruleError
 from kinrule.neighbors.center_model import CenterClassifier
 from kinrule.neighbors.fuzzy import FuzzyKNNClassifier
@@ -33,15 +33,20 @@ def check_estimator(estimator: Any) -> None:
         )
 
 
-def fit_parts(estimator: Any, parts: Sequence[Delayed]) -> Any:
-    """A fitted copy of a checked estimator. Each part gives X and y."""
+def surveyed(estimator: Any, parts: Sequence[Delayed]) -> Surveyed:
+    """Each part gives X and y."""
+    is_tree = isinstance(estimator, TreeClassifier)
+    return survey(parts, estimator.categorical, most_bins(estimator) if is_tree else None)
+
+
+def fit_surveyed(estimator: Any, data: Surveyed) -> Any:
+    """A fitted copy of a checked estimator."""
     model = clone(estimator)
     if isinstance(model, TreeClassifier):
-        return fit_tree(model, parts)
+        return fit_tree(model, data)
     if isinstance(model, CenterClassifier):
-        data = survey(parts, getattr(model, "categorical", None))
         return fit_centers(model, Held.of(data, data.rows()), data.classes)
-    return fit_neighbors(model, parts)
+    return fit_neighbors(model, data)
 
 
 def fit(estimator: Any, X: Any, y: Any) -> Any:
@@ -50,4 +55,4 @@ def fit(estimator: Any, X: Any, y: Any) -> Any:
     Trees, prototypes and soft sets come back as ordinary models, and neighbour models as `ShardedNeighbors`.
     """
     check_estimator(estimator)
-    return fit_parts(estimator, labelled_partitions(X, y))
+    return fit_surveyed(estimator, surveyed(estimator, labelled_partitions(X, y)))

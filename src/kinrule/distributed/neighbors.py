@@ -1,6 +1,5 @@
 """Fitting kNN and fuzzy kNN: gather the rows into shards, and work out what depends on all of them."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -14,7 +13,7 @@ from kinrule.distributed.centers import Held, check_one_center, fit_centers
 from kinrule.distributed.polls import Votes, outcomes, polled, voting
 from kinrule.distributed.sharded import ShardedNeighbors
 from kinrule.distributed.shards import Common, Shard, joined_parts
-from kinrule.distributed.survey import Surveyed, survey
+from kinrule.distributed.survey import Surveyed
 from kinrule.distributed.tasks import each, job, kept, merged, task_slots
 from kinrule.neighbors.fuzzy import by_class_mean, by_neighbor_shares
 from kinrule.neighbors.memory import Rows
@@ -90,16 +89,14 @@ def _shards(common: Common, held: Held) -> list[Delayed]:
     return list(map(job(_by_neighbors, common, k), held.parts, votes))
 
 
-def fit_neighbors(estimator: Any, parts: Sequence[Delayed]) -> ShardedNeighbors:
+def fit_neighbors(estimator: Any, data: Surveyed) -> ShardedNeighbors:
     """`estimator` is a copy, whose open choices are settled here."""
-    estimator._check_parameters()
     settings, soft_set = estimator.get_params(deep=False), None
     if "soft_set" in (settings.get("weights"), settings.get("tie_break")):
         soft_set = clone(estimator.soft_set or SoftSetClassifier()).set_params(n_jobs=1, categorical=None)
         check_one_center(soft_set)
     if not isinstance(settings.get("random_state", 0), Integral):
         estimator.random_state = int(check_random_state(estimator.random_state).randint(2**31))
-    data = survey(parts, estimator.categorical)
     class_rows = data.counts.sum(axis=0)
     class_weights(settings.get("class_weight"), data.classes, class_rows.astype(np.float64))  # A mistake fails now.
     if len(data.classes) == 1 and "membership" in settings:

@@ -74,7 +74,7 @@ def _cut_like(y: Any, lengths: tuple[int, ...]) -> Any:
     import dask.array as da
 
     if not isinstance(y, np.ndarray):
-        y = y.copy() if is_array(y) else y.to_dask_array(lengths=True)
+        y = y.copy() if is_array(y) else y.map_partitions(np.asarray, meta=np.asarray(y._meta))
         y = y.compute_chunk_sizes() if np.isnan(y.shape[0]) else y
     if len(y) != sum(lengths):
         raise KinruleError(f"X has {sum(lengths):,} rows but y has {len(y):,} labels. Give one label per row.")

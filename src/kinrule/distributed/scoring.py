@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from dask.delayed import Delayed
 from sklearn.exceptions import NotFittedError
 
 from kinrule.distributed.partitions import by_rows, is_array, partitions
 from kinrule.distributed.sharded import ShardedNeighbors
-from kinrule.distributed.tasks import each, job
+from kinrule.distributed.tasks import constant, each, job
 from kinrule.errors import missing_columns
 
 
@@ -25,40 +24,44 @@ def _indexed(empty: Any, answers: np.ndarray, X: Any) -> Any:
     return type(empty)(answers, X.index, empty.dtype, empty.name)
 
 
-def _scored(model: Any, X: Any, proba: bool) -> Any:
-    if not hasattr(model, "classes_"):
-        raise NotFittedError(f"This {type(model).__name__} is not fitted. Use the model that fit returned.")
-    X = by_rows(X)
-    if not is_array(X) and hasattr(model, "used_columns") and model.schema_.named:
-        present, used = {str(name): name for name in X.columns}, model.used_columns()
-        if missing := [name for name in used if name not in present]:
-            raise missing_columns(missing, list(present))
-    parts = partitions(X)
-    is_sharded = isinstance(model, ShardedNeighbors)
-    answers = model._scored(parts, proba) if is_sharded else each(_answers, parts, model, proba)
-    return (_as_array if is_array(X) else _as_frame)(answers, X, parts, model.classes_, proba)
+def _frame_answers(X: Any, shared: tuple[Any, bool, Any]) -> Any:
+    model, proba, empty = shared
+    return _indexed(empty, _answers(model, proba, X), X)
 
 
-def _as_array(answers: list[Delayed], X: Any, _: list[Delayed], classes: np.ndarray, proba: bool) -> Any:
+def _of_array(model: Any, X: Any, proba: bool) -> Any:
     import dask.array as da
 
-    rest, dtype = ((len(classes),), np.float64) if proba else ((), classes.dtype)
+    parts, is_sharded = partitions(X), isinstance(model, ShardedNeighbors)
+    answers = model._scored(parts, proba) if is_sharded else each(_answers, parts, model, proba)
+    rest, dtype = ((len(model.classes_),), np.float64) if proba else ((), model.classes_.dtype)
     return da.concatenate([da.from_delayed(own, (rows, *rest), dtype) for own, rows in zip(answers, X.chunks[0])])
 
 
-def _as_frame(answers: list[Delayed], X: Any, parts: list[Delayed], classes: np.ndarray, proba: bool) -> Any:
+def _of_frame(model: Any, X: Any, proba: bool) -> Any:
     import dask.dataframe as dd
     import pandas as pd
 
-    index = X._meta.index
-    empty = (
-        pd.DataFrame(np.empty((0, len(classes))), index, classes)
-        if proba
-        else pd.Series(classes, name="prediction")[:0]
-    )
-    empty = empty.set_axis(index)
-    indexed = list(map(job(_indexed, empty), answers, parts))
+    if hasattr(model, "used_columns") and model.schema_.named:
+        present, used = {str(name): name for name in X.columns}, model.used_columns()
+        if missing := [name for name in used if name not in present]:
+            raise missing_columns(missing, list(present))
+        X = X[[present[name] for name in used]] if used else X  # Lets Dask read fewer columns.
+    classes = model.classes_
+    empty = pd.DataFrame(columns=classes, dtype=float) if proba else pd.Series(classes, name="prediction").iloc[:0]
+    empty = empty.set_axis(X._meta.index)
+    # This form joins its frame by position. The other joins by index, in an order that only a cluster's shuffle keeps.
+    if not (isinstance(model, ShardedNeighbors) and model._is_remote):
+        return X.map_partitions(_frame_answers, constant((model, proba, empty)), meta=empty, enforce_metadata=False)
+    parts = partitions(X)
+    indexed = list(map(job(_indexed, empty), model._scored(parts, proba), parts))
     return dd.from_delayed(indexed, empty, X.divisions if X.known_divisions else None, verify_meta=False)
+
+
+def _scored(model: Any, X: Any, proba: bool) -> Any:
+    if not hasattr(model, "classes_"):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted. Use the model that fit returned.")
+    return (_of_array if is_array(X) else _of_frame)(model, by_rows(X), proba)
 
 
 def predict(model: Any, X: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import dask
 import numpy as np
 from dask.delayed import Delayed
+from distributed import futures_of
 
 from kinrule.distributed.polls import Votes, outcomes, polled, voting
 from kinrule.distributed.shard_files import open_shards, save_shards
@@ -75,6 +76,11 @@ class ShardedNeighbors(TableClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         raise KinruleError("A sharded model is fitted by kinrule.distributed.fit(model.estimator, X, y).")
 
+    @property
+    def _is_remote(self) -> bool:
+        """False if it was fitted or opened with no cluster, so that its shards are in this process."""
+        return bool(futures_of(self._shards[0]))
+
     def _checked_k(self, k: Any = None) -> int:
         k = self.n_neighbors_ if k is None else k
         check_number("n_neighbors", k, 1, whole=True)
@@ -91,7 +97,9 @@ class ShardedNeighbors(TableClassifier):
         table = self._conform(X)
         size = _QUERY_BYTES // (table.numbers[:1].nbytes + table.codes[:1].nbytes + 1)
         parts = [constant(table.take(span)) for span in spans(len(table), size) or [slice(0)]]
-        return np.concatenate(dask.compute(*self._scored(parts, proba)))
+        return np.concatenate(
+            dask.compute(*self._scored(parts, proba), scheduler=None if self._is_remote else "threads")
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the most votes."""

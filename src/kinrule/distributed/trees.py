@@ -1,9 +1,6 @@
 """CART and ID3 on rows that stay on the workers."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from dask.delayed import Delayed
 
 from kinrule.distributed.binned import Binned, Binning
 from kinrule.distributed.levels import Growth, grow_top
@@ -44,11 +41,13 @@ def _errors(tree: Tree, weights: np.ndarray, fold: int, rows: Rows, binned: Binn
     return held_out_errors(tree, leaves_of(tree, rows.table.take(held)), rows.labels[held], weights[rows.labels[held]])
 
 
-def _surveyed(model: TreeClassifier, parts: Sequence[Delayed]) -> tuple[Surveyed, Binning]:
+def most_bins(model: TreeClassifier) -> int:
+    return MOST_BINS if model._settings(1).by_value else model.max_bins or _DEFAULT_BINS
+
+
+def _binning(model: TreeClassifier, data: Surveyed) -> Binning:
     """Without `max_bins`, a small table keeps every value, and a large one gets the default."""
-    by_value = model._settings(1).by_value
-    most = MOST_BINS if by_value else model.max_bins or _DEFAULT_BINS
-    data = survey(parts, model.categorical, most)
+    by_value, most = model._settings(1).by_value, most_bins(model)
     binning = Binning.of(data, most)
     merged = [column.name for column, bins in zip(data.schema.numeric, binning.bins) if bins.values is None]
     if merged and by_value:
@@ -58,11 +57,10 @@ def _surveyed(model: TreeClassifier, parts: Sequence[Delayed]) -> tuple[Surveyed
         )
     if merged and model.max_bins is None:
         if data.counts.sum() <= MOST_BINS:
-            data = survey(parts, model.categorical, MOST_BINS)
-            return data, Binning.of(data, MOST_BINS)
+            return Binning.of(survey(data.parts, model.categorical, MOST_BINS), MOST_BINS)
         model.max_bins = most
         progress.note(f"Grouped into {most} bins each, as max_bins={most} does: {listing(merged, 6)}.")
-    return data, binning
+    return binning
 
 
 def _with_values(tree: Tree, binning: Binning) -> Tree:
@@ -75,9 +73,9 @@ def _with_values(tree: Tree, binning: Binning) -> Tree:
     return tree._replace(cases=tree.cases._replace(value=values))
 
 
-def fit_tree(model: TreeClassifier, parts: Sequence[Delayed]) -> TreeClassifier:
+def fit_tree(model: TreeClassifier, data: Surveyed) -> TreeClassifier:
     """Fit the model in place."""
-    data, binning = _surveyed(model, parts)
+    binning = _binning(model, data)
     model.classes_, class_rows = data.classes, data.counts.sum(axis=0)
     model._set_schema(data.schema)
     weights = exact_weights(class_weights(model.class_weight, data.classes, class_rows.astype(float)), class_rows.sum())

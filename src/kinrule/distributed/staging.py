@@ -1,0 +1,99 @@
+"""Text files turned into Parquet once, since a fit reads its rows several times, and in pieces."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import dask
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kinrule.distributed.folders import Notes, Piece, Relay, check_same_columns, parquet_pieces
+from kinrule.distributed.tasks import constant, job
+from kinrule.errors import KinruleError
+from kinrule.io.expected import Origin
+from kinrule.io.options import ReadOptions
+from kinrule.io.survey import narrowed
+from kinrule.runtime import progress
+from kinrule.runtime.files import replacing
+
+
+class _Staged(NamedTuple):
+    origin: Origin
+    types: dict[str, pa.DataType]
+    """Each column's narrowest type, which is null if it has no value. Empty if the file has no labelled row."""
+    notes: list[str]
+
+
+def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    """Whole numbers widen to floats, and dates to timestamps. Any other mix is text."""
+    if one == other or pa.types.is_null(one) or pa.types.is_null(other):
+        return other if pa.types.is_null(one) else one
+    pair = {one, other}
+    if pair == {pa.int64(), pa.float64()}:
+        return pa.float64()
+    is_timed = all(map(pa.types.is_temporal, pair))
+    return next(filter(pa.types.is_timestamp, pair), one) if is_timed else pa.string()
+
+
+def _stage(reading: ReadOptions, target: str | None, drop: Sequence[str], piece: Piece, out: str) -> _Staged:
+    if not Path(out).parent.is_dir():
+        raise KinruleError(f"A worker cannot reach {Path(out).parent}. Give --out a folder that all workers share.")
+    notes, writer = Notes(), None
+    types: dict[str, pa.DataType] = {}
+    with (
+        progress.listening(notes),
+        piece.opened(reading, target=target, drop=drop) as reader,
+        replacing(out) as scratch,
+    ):
+        for batch in reader.batches(is_part=True):
+            table = batch.X.append_column(reader.target, batch.y)
+            writer = writer or pq.ParquetWriter(scratch, table.schema, compression="lz4")
+            writer.write_table(table)
+            for name, values in zip(table.column_names, table.columns):
+                found = narrowed(values).type if values.null_count < len(values) else pa.null()
+                types[name] = _wider(types.get(name, found), found)
+        if writer:
+            writer.close()
+    return _Staged(reader.origin, types, list(notes))
+
+
+def staged_pieces(
+    files: list[Piece], reading: ReadOptions, target: str | None, drop: Sequence[str], folder: Path
+) -> tuple[list[Piece], Origin]:
+    """The labelled rows of text files, as pieces of Parquet files in `folder`."""
+    progress.step("Reading the files")
+    outs, relay = [str(folder / f"{number}.parquet") for number in range(len(files))], Relay()
+
+    def stage(reading: ReadOptions, numbers: Sequence[int]) -> Sequence[_Staged]:
+        task = job(_stage, reading, target, drop)
+        return dask.compute(*(task(constant(files[number]), outs[number]) for number in numbers))
+
+    staged = stage(reading, range(len(files)))
+    origin, types = staged[0].origin, {}
+    for file, own in zip(files, staged):
+        check_same_columns(files[0].path, origin.columns, file.path, own.origin.columns)
+        if own.origin.target != origin.target:
+            raise KinruleError(f"{file.path} has its columns in another order. Name the label column with --target.")
+        relay(file.path, own.notes)
+        types |= {name: _wider(types.get(name, found), found) for name, found in own.types.items()}
+    if not types:
+        raise KinruleError(f"No file has a row with a label in column {origin.target!r}. Check --target.")
+
+    # A file that made numbers of a column in which others have words is read again, to get its text as written.
+    texts = [name for name, kind in types.items() if kind == pa.string() and name != origin.target]
+    plain = (pa.string(), pa.null())
+    mixed = [name for name in texts if any(own.types.get(name, plain[0]) not in plain for own in staged)]
+    for name in mixed:
+        progress.note(f"Column {name!r} is read as categories, since the files disagree on its type (--missing).")
+    again = [at for at, own in enumerate(staged) if any(own.types.get(name, plain[0]) not in plain for name in mixed)]
+    stage(replace(reading, categorical=(*reading.categorical, *mixed)), again)
+
+    pieces = []
+    for path, own in zip(map(Path, outs), staged):
+        for piece in parquet_pieces([path], path) if own.types else ():
+            # A column with no value keeps the type that it was written in, since not all can be cast.
+            absent = {name: piece.schema.field(name).type for name, kind in own.types.items() if kind == pa.null()}
+            pieces.append(piece._replace(schema=pa.schema(types | absent)))
+    return pieces, origin

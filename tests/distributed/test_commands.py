@@ -1,0 +1,101 @@
+"""`--scheduler` on folders gives what one file gives without it."""
+
+import socket
+from itertools import pairwise
+
+import pandas as pd
+import pytest
+
+import kinrule
+from cluster_cases import cuts, untidy_frame
+from kinrule.cli import main
+from tree_cases import assert_same_tree
+
+
+@pytest.fixture
+def run(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, status=0):
+        assert main(line.split()) == status, capfd.readouterr().err
+        return capfd.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def there(client):
+    return f"--scheduler {client.scheduler.address}"
+
+
+def frame():
+    X, y = untidy_frame()
+    X["day"] = (pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index * 7 % 50, "D")).date
+    X["code"] = ["1.50", "2"] * 250 + ["x", "y"] * 50  # Numbers in the first files alone.
+    X.loc[:2, "day"], y[[0, 1, 2, 77]] = None, None
+    return X.assign(id=X.index, label=y)
+
+
+def write(table, tmp_path, kind):
+    """The table whole, and as files whose names do not sort as text."""
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "_SUCCESS").write_text("done")
+    save = {"csv": lambda own, path: own.to_csv(path, index=False), "parquet": pd.DataFrame.to_parquet}[kind]
+    save(table, tmp_path / f"whole.{kind}")
+    for number, (start, stop) in enumerate(pairwise(cuts(len(table))), 7):
+        save(table[start:stop], tmp_path / "parts" / f"part-{number}.{kind}")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("model", ["cart --set pruning=None", "knn"])
+def test_a_folder_gives_what_one_file_does(run, there, tmp_path, kind, model):
+    write(frame(), tmp_path, kind)
+    run(f"fit whole.{kind} --model {model} --drop id --out alone.kinrule")
+    told = run(f"fit parts --model {model} --drop id --out together.kinrule {there}").err
+    assert "596 rows" in told
+    assert "Rows without a label" in told
+    alone, together = kinrule.load("alone.kinrule"), kinrule.load("together.kinrule")
+    assert together.schema_ == alone.schema_
+    if model != "knn":
+        assert_same_tree(alone, together)
+    expected = run(f"predict alone.kinrule whole.{kind} --proba --keep id").out
+    assert run(f"predict together.kinrule parts --proba --keep id {there}").out == expected
+    assert run(f"predict together.kinrule whole.{kind} --proba --keep id").out == expected
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_folders_named_for_a_value_give_a_column(run, there, tmp_path):
+    table = frame().dropna(subset="label").drop(columns="id")
+    table.to_parquet(tmp_path / "parts", partition_cols=["label"])
+    table.to_parquet(tmp_path / "whole.parquet")
+    run("fit whole.parquet --model id3 --target label --out alone.kinrule")
+    run(f"fit parts --model id3 --target label --out together.kinrule {there}")
+    assert_same_tree(kinrule.load("alone.kinrule"), kinrule.load("together.kinrule"))
+
+
+@pytest.mark.parametrize(
+    ("files", "words", "message"),
+    [
+        ({}, "--model cart", "has no data"),
+        ({"a.csv": "x,y\n1,a\n", "b.csv": "z,y\n1,a\n"}, "--model cart", "has 'x', 'z'"),
+        ({"a.csv": "x,y\n1,a\n2,b\n3,b,4\n"}, "--model cart", "a.csv, line 4"),
+        ({"a.parquet": "x,y\n1,a\n"}, "--model cart", "cannot be read as Parquet"),
+        ({"a.parquet": "PAR1", "b.csv": "x,y\n1,a\n"}, "--model cart", "such as b.csv"),
+        ({"a.csv": "x,y\n1,a\n"}, "--model rules", "cannot be fitted on a cluster"),
+        ({"a.csv": "x,y\n1,a\n"}, "--model cart --out parts/m.kinrule", "would be read as data"),
+    ],
+)
+def test_mistakes_are_named(run, there, tmp_path, files, words, message):
+    (tmp_path / "parts").mkdir()
+    for name, text in files.items():
+        (tmp_path / "parts" / name).write_text(text)
+    assert message in run(f"fit parts --out m.kinrule {words} {there}", status=2).err
+    assert [path.name for path in tmp_path.iterdir()] == ["parts"]
+
+
+def test_a_scheduler_that_does_not_answer_is_an_error(run, tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,a\n2,b\n")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        told = run(f"fit a.csv --model cart --out m.kinrule --scheduler {address}", status=2).err
+    assert f"No Dask scheduler answers at '{address}'" in told
