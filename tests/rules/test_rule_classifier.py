@@ -40,6 +40,14 @@ def test_a_planted_concept_is_found_as_it_was_written(noise):
     assert "colour IN ('p', 's')" in model.rules().to_text() and "NULL" not in model.rules().to_text()
 
 
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_rare_exact_concept_is_found_exactly(class_weight):
+    X = np.random.default_rng(0).random((30_000, 6))
+    y = (X[:, 0] > 0.95) & (X[:, 1] > 0.9)
+    model = RuleSetClassifier(class_weight=class_weight).fit(X, y)
+    assert (model.score(X, y), model.rules().n_conditions) == (1, 2)
+
+
 def test_parity_which_no_single_split_helps():
     X = np.random.default_rng(0).random((800, 8)) < 0.5
     y = X[:, 0] ^ X[:, 1] ^ X[:, 2]

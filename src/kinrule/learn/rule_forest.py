@@ -20,7 +20,7 @@ _DEEPEST = 48
 _PAIRING_TREES = 8
 _FURTHEST_PARTNER = 5
 _MOST_ROWS_CHECKED = 20_000
-_VOTES_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE = 1 << 18
 
 
 class Labelled(NamedTuple):
@@ -80,28 +80,28 @@ class Forest:
             pairs.append(depth_first[[at, beside.clip(0, len(rows) - 1)]])
         one, other = map(table.take, np.concatenate(pairs, axis=1))
         codes = np.where(random.integers(2, size=one.codes.shape, dtype=bool), one.codes, other.codes)
-        for span in spans(len(one), _VOTES_AT_ONCE // max(1, one.numbers.shape[1])):
-            one.numbers[span] = self._mixed(one.numbers[span], other.numbers[span])
+        ends = np.fmin.reduce(table.numbers), np.fmax.reduce(table.numbers)
+        for span in spans(len(one), _CELLS_AT_ONCE // max(1, one.numbers.shape[1])):
+            one.numbers[span] = self._mixed(one.numbers[span], other.numbers[span], *ends)
         mixed = Table(table.schema, one.numbers, codes, table.complete)
         found = map_threads(lambda walker: walker.leaves(mixed).astype(np.int32), self._walkers, self._threads)
         leaves = np.array(found) + self.first_node[:, None]
         return Labelled(mixed, *self._vote(leaves, np.ones(leaves.shape, bool)), leaves)
 
-    def _mixed(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def _mixed(self, one: np.ndarray, other: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
         """Each number from one parent or the other, moved by up to half their difference."""
         place = self._random.random(one.shape, np.float32) * np.float32(2) - np.float32(0.5)
         with np.errstate(over="ignore", invalid="ignore"):
             moved = one + place * np.subtract(other, one, dtype=np.result_type(one, np.float32))
         if self._whole.any():
             moved = np.where(self._whole, np.rint(moved), moved)
-        if one.dtype == np.uint8:
-            return moved.clip(0, 255)
-        return np.where(np.isfinite(moved), moved, np.where(place < 0.5, one, other))
+        # Past the ends of a column, many invented rows would repeat the class of the last few real ones.
+        return np.where((least <= moved) & (moved <= most), moved, np.where(place < 0.5, one, other))
 
     def _vote(self, leaves: np.ndarray, may_vote: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class with the most weighted votes, and its lead over the next."""
         winners, margins = np.empty(leaves.shape[1], np.int32), np.empty(leaves.shape[1])
-        for span in spans(len(winners), _VOTES_AT_ONCE // max(self.classes, len(leaves))):
+        for span in spans(len(winners), _CELLS_AT_ONCE // max(self.classes, len(leaves))):
             rows = np.arange(span.stop - span.start)
             cells = rows * self.classes + self._node_labels[leaves[:, span]]
             counts = np.bincount(cells[may_vote[:, span]], minlength=len(rows) * self.classes)

@@ -8,8 +8,8 @@ import numpy as np
 from kinrule.learn.rule_bins import Binning, named_categories, pooled
 from kinrule.learn.rule_boxes import Rows, fill_up_to
 from kinrule.learn.rule_forest import Forest
-from kinrule.learn.rule_search import Ground, Search
-from kinrule.rules.bits import packed
+from kinrule.learn.rule_search import Ground, Listing, Search
+from kinrule.rules.bits import count, packed
 from kinrule.rules.rule import Rule
 from kinrule.runtime.threads import map_threads
 from kinrule.table.schema import Value
@@ -21,6 +21,8 @@ _MOST_INVENTED = 40_000
 _LARGEST_INVENTED_SHARE = 2 / 3
 _LEAST_PENALTY = 0.4
 _ROWS_TO_TRUST_TREES = 100
+_NEARLY_EXACT = 0.01
+_ROWS_TO_PROVE_A_CONDITION = 40
 
 
 class Learner:
@@ -59,21 +61,36 @@ class Learner:
         ground = self._ground()
         searches = {spare: Search(ground, penalty / self._errors_per_row, self._seed) for spare in (True, False)}
         found = map_threads(lambda spare: searches[spare].run(spare), list(searches), self._threads)
+        best = min(found, key=searches[True].loss)
+        best = self._exact(ground, best, searches[True].penalty) or best
         return [
             [
                 *(Rule(self._binning.conditions(rule.box), classes[rule.label]) for rule in listing.rules),
                 Rule((), classes[listing.default]),
             ]
-            for listing in searches[True].shortened(min(found, key=searches[True].loss), sizes)
+            for listing in searches[True].shortened(best, sizes)
         ]
+
+    def _exact(self, ground: Ground, listing: Listing, penalty: float) -> Listing | None:
+        """A list without errors, if the real rows alone lead to one that is too short to be chance.
+
+        The labels then follow a rule, and the trees' doubts near its edges would only blur it.
+        """
+        _, labels, weights, _ = self._forest.real
+        if count(ground.real & ~listing.right) > _NEARLY_EXACT * len(labels):
+            return None
+        rows = ground.rows._replace(weights=np.pad(weights, (0, len(ground.rows.weights) - len(weights))))
+        exact = Search(ground._replace(rows=rows, training=ground.real), penalty, self._seed).polished(listing.rules)
+        is_proven = len(labels) - np.bincount(labels).max() >= _ROWS_TO_PROVE_A_CONDITION * exact.cost
+        return exact if is_proven and count(ground.real & ~exact.right) == 0 else None
 
     def _ground(self) -> Ground:
         """The real and the invented rows, which together weigh what the real ones did."""
         forest, binning, real, rows = self._forest, self._binning, self._forest.real, len(self._forest.real.table)
         invented = forest.invent(min(_INVENTED_PER_ROW * rows, _MOST_INVENTED))
-        count, total = len(invented.table), invented.weights.sum()
+        added, total = len(invented.table), invented.weights.sum()
         trust = min(1, rows / _ROWS_TO_TRUST_TREES) if total else 0
-        share = trust * min(_LARGEST_INVENTED_SHARE, count / (count + rows))
+        share = trust * min(_LARGEST_INVENTED_SHARE, added / (added + rows))
         weights = np.append(real.weights * (1 - share), invented.weights * (share * rows / (total or 1)))
         bins = np.concatenate([binning.bins(part.table, self._threads) for part in (real, invented)])
         labels = np.append(real.labels, invented.labels)

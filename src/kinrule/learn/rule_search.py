@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrule.learn.rule_boxes import ADD, COLUMN, EXCHANGE, MOVE, SLOTS, Rows, improve, path_box
+from kinrule.learn.rule_conditions import NOTHING
 from kinrule.rules.bits import members
 
 _PRIOR_ROWS = 8.0  # The m of the m-estimate.
 _POOL, _FRESH_PER_TURN = 12, 3
 _ROUNDS = 4
 _MOST_TRIES = 30
+_PAID_BY_REAL_ROWS = 0.1  # The share of a rule's penalty that it must save on real rows.
 _SWAPS_OF_RULES = 2
 _CONDITIONS_PER_RULE = 12  # In a shortened list, a condition must save this part of what a dropped rule saved.
 
@@ -69,7 +71,11 @@ class Search:
 
     def run(self, spare_majority: bool) -> Listing:
         """With `spare_majority` the first draft has no rule for the largest class, which suits a rare concept."""
-        listing = self._revised(self._cover(spare_majority), True)
+        return self.polished(self._cover(spare_majority))
+
+    def polished(self, rules: list[Draft]) -> Listing:
+        """The rules after a few rounds of revision."""
+        listing = self._revised(rules, True)
         for _ in range(_ROUNDS - 1):
             listing = self._revised(listing.rules, True)
         return self._settled(listing)
@@ -122,7 +128,7 @@ class Search:
         opposite = last.box.copy()
         opposite[:, :COLUMN] ^= 1
         other = self._revised([*listing.rules[:-1], self._improved(opposite, listing.default, reach, MOVE)], False)
-        return other if self.loss(other) <= self.loss(listing) + 1e-6 else listing
+        return other if self.loss(other) <= self.loss(listing) + NOTHING else listing
 
     def _improved(self, box: np.ndarray, label: int, active: np.ndarray, effort: int, prior_rows: float = 0.0) -> Draft:
         box, covered, prior_right = box.copy(), np.empty_like(active), prior_rows / len(self._ground.of_class)
@@ -142,9 +148,9 @@ class Search:
             yield row, box, int(labels[row])
 
     def _helps(self, rule: Draft, active: np.ndarray) -> bool:
-        """Whether it also does more good than harm on the real rows, which are all that a reader can check."""
+        """Whether part of its price is paid on the real rows, which are all that a reader can check."""
         totals = self._totals(members(active & rule.covered & self._ground.real))
-        return bool(2 * totals[rule.label] > totals.sum())
+        return bool(2 * totals[rule.label] - totals.sum() > _PAID_BY_REAL_ROWS * self.penalty * rule.cost + NOTHING)
 
     def _totals(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(self._rows.labels[rows], self._rows.weights[rows], len(self._ground.of_class))
@@ -161,7 +167,7 @@ class Search:
         wanted = ~self._ground.of_class[majority] if spare_majority else ~np.zeros_like(left)
         until_recount = 0.0
         while failures < 2:
-            if until_recount <= 0:
+            if until_recount <= 0:  # Listing the rows left at every turn would cost more than the turn.
                 totals, rows = self._totals(members(left)), members(left & wanted)
                 if len(rows) == 0 or totals.sum() - totals.max() <= self.penalty:
                     break
@@ -201,7 +207,7 @@ class Search:
             nonlocal right
             differs = self._ground.of_class[label] ^ right
             rule = self._improved(box, label, reach & differs, effort)
-            if rule.cost > 0 and rule.gain(self.penalty) > 1e-6 and (may_add or self._helps(rule, reach & differs)):
+            if rule.cost > 0 and rule.gain(self.penalty) > NOTHING and (may_add or self._helps(rule, reach & differs)):
                 kept.append(rule)
                 right = right ^ differs & rule.covered
 

@@ -42,9 +42,9 @@ class Tester:
         """Which of a column's numbers or codes pass."""
         if isinstance(condition, Bound):
             cut = np.float64(condition.cut)  # A Python float would be rounded to the values' type.
-            passed = values <= cut if condition.is_upper else values > cut
-        else:
-            passed = np.isin(values, self.held(condition), invert=condition.negated)
+            strictly = values <= cut if condition.is_upper != condition.missing else values > cut
+            return ~strictly if condition.missing else strictly  # NaN fails either comparison.
+        passed = np.isin(values, self.held(condition), invert=condition.negated)
         is_category = self.schema.column(condition.column).is_category
         passed[values == MISSING if is_category else values != values] = condition.missing
         return passed

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinrule.rules.bits import RowSets, count, members, packed, popcount
+from kinrule.rules.bits import RowSets, count, packed, popcount
 from kinrule.rules.matching import Matcher
 from kinrule.rules.rule import Rule
 from kinrule.runtime.jit import inner, kernel
@@ -62,11 +62,13 @@ def _drop_conditions(
         kept[weakest] = False
 
 
+def _first_matches(rules: Sequence[Rule], table: Table) -> np.ndarray:
+    return Matcher([*rules, Rule((), "any default")], table.schema).first_matches(table)
+
+
 def _overlap(rules: Sequence[Rule], table: Table) -> bool:
     """Whether any row matches two rules, so that the first from either end differs."""
-    forward, backward = (
-        Matcher([*ordered, Rule((), "")], table.schema).first_matches(table) for ordered in (rules, rules[::-1])
-    )
+    forward, backward = _first_matches(rules, table), _first_matches(rules[::-1], table)
     return bool(((forward < len(rules)) & (forward + backward != len(rules) - 1)).any())
 
 
@@ -110,14 +112,12 @@ def simplified(rules: Sequence[Rule], table: Table, labels: np.ndarray, classes:
     """Fewer, shorter rules, ending with a default. `labels` are positions in `classes`."""
     sets, codes = RowSets(table, labels), {label: code for code, label in enumerate(classes)}
     shorter = [rule for rule in _generalised(rules, _overlap(rules, table), sets, codes) if rule.conditions]
-    known, totals = packed(labels >= 0), np.bincount(labels[labels >= 0], minlength=len(classes))
+    totals = np.bincount(labels[labels >= 0], minlength=len(classes))
     while True:
-        left = sets.everything.copy()
-        for rule in shorter:
-            left &= ~sets.matching(rule.conditions)
-        uncovered = np.bincount(labels[members(left & known)], minlength=len(classes))
-        whole = [*shorter, Rule((), classes[int(np.lexsort((-totals, -uncovered))[0])])]
-        kept = _useful(whole, Matcher(whole, table.schema).first_matches(table), sets, codes)
-        if len(kept) == len(whole):
+        first = _first_matches(shorter, table)
+        uncovered = np.bincount(labels[(first == len(shorter)) & (labels >= 0)], minlength=len(classes))
+        default = Rule((), classes[int(np.lexsort((-totals, -uncovered))[0])])
+        kept = _useful([*shorter, default], first, sets, codes)
+        if len(kept) > len(shorter):
             return kept
         shorter = kept[:-1]
