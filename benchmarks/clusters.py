@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import heading, verdict
 
+from harness import heading, verdict
 from kinrule import CARTClassifier, KNNClassifier, distributed
 
 TREE_ROWS, TREE_COLUMNS, FILE_ROWS = 50_000_000, 16, 1_000_000

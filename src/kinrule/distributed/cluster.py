@@ -8,9 +8,9 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 
+from distributed import Client, KilledWorker, LocalCluster, Security, comm
 from distributed.comm import CommClosedError
 
-from distributed import Client, KilledWorker, LocalCluster, Security, comm
 from kinrule.errors import KinruleError
 from kinrule.runtime.threads import thread_count
 

@@ -9,8 +9,8 @@ from uuid import uuid4
 import dask
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
-
 from distributed import default_client
+
 from kinrule.runtime.threads import spans, thread_count
 from kinrule.table.table import Table
 
