@@ -38,6 +38,7 @@ def images(rows=range(48)):
 
 
 LABELS = ["a" if n * 37 % 23 > 13 else "b" if n % 3 else "c" for n in range(48)]
+ORIGIN = Origin("label", (*table().column_names, "label"), True, ("-999",))
 TEXT = """IF day >= DATE '2024-01-20' AND (size < 2.5 OR size IS NULL) THEN 1
 IF colour NOT IN ('red', 'it''s') AND ripe = TRUE THEN 2
 ELSE 3"""
@@ -80,12 +81,7 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     for kind in KINDS:
         if not (path := FOLDER / f"{kind}.kinrule").exists():
-            try:
-                model = fitted(kind)
-            except ImportError as error:
-                print(f"Not added, {kind}: {error}")
-                continue
-            origin = Origin("label", (*table().column_names, "label"), True) if kind == "CARTClassifier" else None
-            kinrule.save(model, path, origin)
+            model = fitted(kind)
+            kinrule.save(model, path, ORIGIN if kind == "CARTClassifier" else None)
             path.with_suffix(".json").write_text(json.dumps(answers(kind, model)) + "\n")
             print(f"Added {path.name}")

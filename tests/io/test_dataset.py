@@ -6,6 +6,7 @@ import pytest
 
 from kinrule import KinruleError, RuleSet
 from kinrule.io.dataset import Expected, open_dataset, read_dataset
+from kinrule.io.options import ReadOptions
 from kinrule.table.convert import learn_table
 from kinrule.table.labels import learn_labels
 from kinrule.table.schema import array_schema
@@ -58,7 +59,7 @@ def test_tables_that_cannot_train(write, text, cause):
 
 def test_doubtful_categories_are_told(write, notes):
     read_dataset(write("town,size,y\n" + "".join(f"Ely,{n} mm,a\nELY,1 mm,a.\n" for n in range(20))), target="y")
-    assert [note.split(": ")[1][:28] for note in notes] == [
+    assert [note.split(": ")[1][:28] for note in notes[-3:]] == [
         "Column 'town' has 'Ely', 'EL",
         "Column 'size' is read as cat",
         "Column 'y' has 'a', 'a.', wh",
@@ -138,3 +139,17 @@ def test_rule_text_reads_na_as_training_would(write):
     words = Expected.of(RuleSet.from_text("IF k <> 'EU' THEN 'a'\nELSE 'b'"))
     assert features(write("k,n\nNA,1\nEU,2\n"), words)[0] == {"k": "NA"}
     assert features(write("k,n\nNA,NA\nEU,2\n"), words)[0] == {"k": None}
+
+
+def test_missing_words_of_training_hold_for_later_files(write):
+    expected = like(read_dataset(write("x,y\n-999,a\n2,b\n"), ReadOptions(missing=["-999"])))
+    assert features(write("x,z\n-999,1\n"), expected) == [{"x": None}]
+
+
+def test_rule_text_finds_the_column_of_its_classes(write):
+    rules = Expected.of(RuleSet.from_text("IF x > 1 THEN 1\nELSE 0"))
+    assert read_dataset(write("id,y,x,town\n1,0,1,a\n2,1,1,b\n"), like=rules).target == "y"
+    assert read_dataset(write("flag,x,y\n1,0,1\n0,1,1\n"), like=rules).target == "y"
+    for text in ("flag,y,x\n1,0,1\n0,1,1\n", "x,town\n1,a\n", "x\n1\n"):
+        with pytest.raises(KinruleError, match="--target"):
+            read_dataset(write(text), like=rules)

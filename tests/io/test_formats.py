@@ -80,6 +80,9 @@ def test_broken_and_vast_workbooks_are_refused(workbook, write):
     with pytest.raises(KinruleError, match="not a workbook that can be read"):
         read_table(write(workbook(data=[["a"]]).read_bytes()[:-40], "cut.xlsx"))
     book = openpyxl.load_workbook(path := workbook(data=[["a"]]))
+    book.active["XFD1048576"].number_format = "0.0"
+    book.save(path)
+    assert read_table(path).column_names == ["a"]
     book.active["XFD1000"] = book.active["A1000000"] = 1
     book.save(path)
     with pytest.raises(KinruleError, match="XFD1000000"):

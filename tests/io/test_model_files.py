@@ -19,7 +19,7 @@ from kinrule import KinruleError, load, save
 from kinrule.errors import ModelFileError
 from kinrule.io import container
 from kinrule.io.model_file import ESTIMATORS, load_with_origin
-from sample_models import FOLDER, KINDS, LABELS, TEXT, answers, fitted, rows_for, table
+from sample_models import FOLDER, KINDS, LABELS, ORIGIN, TEXT, answers, fitted, rows_for
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_files_of_format_1_still_give_their_answers(kind):
 
 
 def test_a_file_remembers_its_training_table():
-    assert load_with_origin(FOLDER / "CARTClassifier.kinrule")[1] == ("label", (*table().column_names, "label"), True)
+    assert load_with_origin(FOLDER / "CARTClassifier.kinrule")[1] == ORIGIN
 
 
 def test_parameters_keep_their_meaning(path):

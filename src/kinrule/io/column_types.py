@@ -11,7 +11,7 @@ from kinrule.io import spellings
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import Source
 from kinrule.io.spellings import DATE_FORMS, MOMENT, NA_WORDS, TRUE_WORDS
-from kinrule.io.survey import FORMS, Survey
+from kinrule.io.survey import FORMS, Plain, Survey
 from kinrule.io.text import is_among, without
 
 _MOST_WORDS = 0.05
@@ -168,13 +168,9 @@ def remarks(readings: Mapping[str, Reading], surveys: Mapping[str, Survey], want
     return [template.format(listing(names, 6)) for template, names in groups.items()] + said
 
 
-def reuses(plain: pa.Array | None, reading: Reading) -> bool:
+def reuses(plain: Plain, reading: Reading) -> bool:
     """Whether the values that a survey converted are right for this reading."""
-    if plain is None:
-        return False
-    if pa.types.is_temporal(plain.type):
-        return reading.kind == "date"
-    return reading.kind == "number" and (reading.form != "," or plain.type == pa.int64())
+    return reading.kind in ("number", "date") and reading.form in ("", *plain.forms)
 
 
 def convert(text: pa.Array, reading: Reading) -> pa.Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from kinrule.errors import KinruleError, listing
 from kinrule.io import categories
 from kinrule.io.categories import CategoryMatcher
-from kinrule.io.expected import Expected, Origin, align, named_target
+from kinrule.io.expected import Expected, Origin, align, likely_target, named_target
 from kinrule.io.matching import find_columns, folded, folded_label
 from kinrule.io.opening import open_source
 from kinrule.io.options import ReadOptions
@@ -79,16 +80,15 @@ class DatasetReader:
             wanted = guessed_kinds(source, reading, list(self._columns)) | {self.target: "label"}
         else:
             self._columns, found = align(source, like, target, self.keep)
-            self.target = target or found or (self._guess_target() if labelled else "")
+            used = set(self._columns.values())
+            self.target = target or found or (likely_target(source, like, used) if labelled else "")
             wanted, written = self._follow(like)
         self.image_shape = None if drop else source.image_shape
-        self.origin = Origin(self.target, tuple(source.names), source.has_header)
+        self.origin = Origin(self.target, tuple(source.names), source.has_header, tuple(reading.missing))
         self._typed = TypedReader(source, reading, wanted, list(dict.fromkeys(written + self.keep)))
 
     def _guess_target(self) -> str:
-        like, last = self._like, self._source.names[-1]
-        if like and like.origin:
-            raise KinruleError(f"{self.name} has no labels: it lacks the column {like.origin.target!r}. See --target.")
+        last = self._source.names[-1]
         if self._source.image_shape and last != "label":
             raise KinruleError(f"{self.name} has no labels. Put its file of labels beside it.")
         note(self._source, f"The target is the last column, {last!r} (--target).")
@@ -207,6 +207,8 @@ def open_dataset(
 ) -> Iterator[DatasetReader]:
     """Open a source and settle which columns are what. `keep` columns come along unchanged."""
     reading = reading or ReadOptions()
+    if like and like.origin and like.origin.missing:
+        reading = replace(reading, missing=(*like.origin.missing, *reading.missing))
     known = () if like is None else like.origin.columns if like.origin else like.schema.names
     with open_source(source, reading, known) as opened:
         yield DatasetReader(opened, reading, target, drop, like, keep, labelled)

@@ -1,14 +1,14 @@
 """What a fitted model expects of a file, and which of the file's columns are the model's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinrule.errors import KinruleError, listing
-from kinrule.io.matching import find_columns, match_names
+from kinrule.io.matching import find_columns, folded_label, match_names
 from kinrule.io.source import Source, note
-from kinrule.table.schema import Schema
+from kinrule.table.schema import Schema, category_text
 
 
 class Origin(NamedTuple):
@@ -18,6 +18,8 @@ class Origin(NamedTuple):
     columns: tuple[str, ...]
     """All of them, in order: the target and those left out too."""
     has_header: bool
+    missing: tuple[str, ...] = ()
+    """The words given with `--missing`."""
 
 
 class Expected(NamedTuple):
@@ -51,6 +53,28 @@ def named_target(source: Source, target: str) -> str:
     if target in ("first", "last") and target not in source.names:
         return source.names[0 if target == "first" else -1]
     return find_columns([target], source.names)[0]
+
+
+def likely_target(source: Source, like: Expected, used: Collection[str]) -> str:
+    """The unused column whose first values are most often the model's classes. Of several, the source's last."""
+    if like.origin:
+        raise KinruleError(f"{source.name} has no labels: it lacks the column {like.origin.target!r}. See --target.")
+    classes = {folded_label(category_text(label)) for label in like.classes.tolist()}
+    others = [name for name in source.names if name not in used]
+    shares = {}
+    for name, values in next(source.map_blocks(lambda block: block.columns, others), {}).items() if others else ():
+        labels = [folded_label(category_text(value)) for value in values[:300].to_pylist() if value is not None]
+        shares[name] = sum(label in classes for label in labels) / max(len(labels), 1)
+    top = max(shares.values(), default=0)
+    best = [name for name, share in shares.items() if share == top > 0]
+    if source.names[-1] not in best and len(best) != 1:
+        found = f"Columns {listing(best)} all hold" if best else "No column holds"
+        raise KinruleError(
+            f"{source.name}: {found} the model's classes, {listing(like.classes.tolist())}. Name the label column with "
+            "--target."
+        )
+    note(source, f"The target is {best[-1]!r}, which holds the model's classes (--target).")
+    return best[-1]
 
 
 def align(source: Source, like: Expected, target: str | None = None, keep: Sequence[str] = ()) -> Alignment:
@@ -92,7 +116,7 @@ def _by_name(source: Source, like: Expected, needed: list[str]) -> Alignment:
         return Alignment(columns, matched.get(like.origin.target))
     taken = set(matched.values())
     others = [name for name in source.names if name not in taken]
-    return Alignment(columns, others[0] if len(others) == 1 else None)
+    return Alignment(columns, others[0] if len(others) == 1 and like.fitted else None)
 
 
 def _by_position(source: Source, found: dict[str, str], needed: list[str], target: str | None) -> Alignment:

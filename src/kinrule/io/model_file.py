@@ -79,7 +79,9 @@ def _restore_origin(stored: Stored) -> Origin | None:
     origin = stored.part("origin")
     columns = origin.value("columns", list)
     origin.require(all(isinstance(name, str) for name in columns) and len(set(columns)) == len(columns), "columns")
-    return Origin(origin.value("target", str), tuple(columns), origin.value("has_header", bool))
+    missing = origin.value("missing", list)
+    origin.require(all(isinstance(word, str) for word in missing), "missing")
+    return Origin(origin.value("target", str), tuple(columns), origin.value("has_header", bool), tuple(missing))
 
 
 def _kind(model: Any) -> str:

@@ -70,6 +70,14 @@ def has_code(text: pa.Array) -> bool:
     return bool(doubtful.any()) and bool(((following[doubtful] | 32) != ord("e")).any())
 
 
+def marks_swapped(text: pa.Array) -> pa.Array:
+    """The text with points for commas and commas for points, so that a plain cast reads decimal commas."""
+    validity, offsets, _ = text.buffers()
+    data = text_bytes(text)[1]
+    swapped = data ^ ((data | 2) == ord(".")).view(np.uint8) * 2  # The two differ in one bit.
+    return pa.Array.from_buffers(pa.string(), len(text), [validity, offsets, pa.py_buffer(swapped)], -1, text.offset)
+
+
 def parse_numbers(text: pa.Array, mark: str) -> pa.Array:
     """Values that match `NUMBER_PATTERNS[mark]` once bare, as float64. A percentage is a fraction of 1."""
     plain = bare_numbers(text)

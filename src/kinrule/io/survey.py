@@ -1,7 +1,11 @@
 """Counting how a column's text could be read. The counts of blocks add up, so that a type comes from all rows."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +20,10 @@ from kinrule.io.text import is_among, without
 FORMS = (*NUMBER_PATTERNS, *DATE_FORMS, "boolean")
 """A number's form is its decimal mark."""
 _PROBES = 48
+_CASTS = (
+    *((pa.int64(), (".", ",")), (pa.float64(), (".",)), (pa.float64(), (",",))),
+    *((kind, ("ymd",)) for kind in (pa.date32(), MOMENT, pa.timestamp("us", "UTC"))),
+)
 
 
 class Cell(NamedTuple):
@@ -62,31 +70,39 @@ class Survey:
         return form not in self.misfits
 
 
-def survey(text: pa.Array, place: Place) -> tuple[Survey, pa.Array | None]:
+class Plain(NamedTuple):
+    """Values that Arrow's quick cast has read, and the forms under which they are right."""
+
+    values: pa.Array
+    forms: tuple[str, ...]
+
+
+def survey(text: pa.Array, place: Place) -> tuple[Survey, Plain | None]:
     """Survey one block's cells. Plain numbers and ISO dates are converted on the way, and returned too."""
     if text.null_count == len(text):
         return Survey(), None
     seen = Survey()
     probe = _spread(text)
     probed = without(probe, NA_WORDS)
-    kind = next((kind for kind in (pa.int64(), pa.float64(), pa.date32(), MOMENT) if _cast(probed, kind)), None)
-    if kind is None and len(text) > 100 * _PROBES and _all_words(probed):
+    if len(text) > 100 * _PROBES and _all_words(probed):
         # Words are far too many for the rest to matter. Any NA is found again when the column is converted.
         seen.filled = len(text) - text.null_count
         seen.misfits = dict.fromkeys(FORMS, _located(text, probed.drop_null()[0].as_py(), place))
         return seen, None
-    values = _plain(text, kind) if kind and probed.null_count == probe.null_count else None
-    if values is None:
+    casts = list(dropwhile(lambda cast: _plain(probed, [cast]) is None, _CASTS))  # A failing cast is slow.
+    casts = casts[:3] if len(casts) == len(_CASTS) else casts[:1]  # Whole numbers may have a fraction among them.
+    plain = _plain(text, casts) if probed.null_count == probe.null_count else None
+    if plain is None:
         written, text = text, without(text, NA_WORDS)
         if text.null_count > written.null_count:
             seen.na_words = set(written.filter(text.is_null()).drop_null().unique().to_pylist())
-            values = _plain(text, kind) if kind else None
+            plain = _plain(text, casts)
     seen.filled = len(text) - text.null_count
-    if seen.filled and values is not None:
-        _count_plain(seen, text, probed, values.type, place)
+    if seen.filled and plain:
+        _count_plain(seen, text, probed, plain.forms, place)
     elif seen.filled:
         _count_spellings(seen, text, place)
-    return seen, values if seen.filled else None
+    return seen, plain if seen.filled else None
 
 
 def survey_labels(text: pa.Array) -> Survey:
@@ -102,47 +118,46 @@ def _spread(text: pa.Array) -> pa.Array:
     return filled if len(filled) <= _PROBES else filled.take(np.arange(_PROBES) * (len(filled) - 1) // (_PROBES - 1))
 
 
-def _cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    try:
-        return text.cast(kind)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _plain(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    """The values, if Arrow's quick cast reads all of them as our spellings would."""
-    if pa.types.is_temporal(kind):
-        return _cast(text, kind)
-    if spellings.has_code(text):
-        return None
-    values = _cast(text, kind) or (_cast(text, pa.float64()) if kind == pa.int64() else None)
-    if values is not None and values.type == pa.float64() and pc.is_nan(values).true_count:
-        return None
-    return values
+def _plain(text: pa.Array, casts: Sequence[tuple[pa.DataType, tuple[str, ...]]]) -> Plain | None:
+    """The first of these casts that reads all the values as our spellings would."""
+    for kind, forms in casts:
+        source = spellings.marks_swapped(text) if forms == (",",) else text
+        with suppress(pa.ArrowInvalid):
+            values = source.cast(kind)
+            if forms == ("ymd",):
+                return Plain(values if kind == pa.date32() else values.cast(MOMENT), forms)
+            is_odd = spellings.has_code(text) or (kind == pa.float64() and pc.is_nan(values).true_count)
+            return None if is_odd else Plain(values, forms)
+    return None
 
 
 def _all_words(probe: pa.Array) -> bool:
     values = probe.drop_null().to_pylist()
-    measured = any(spellings.looks_measured(value) or value in TRUE_WORDS + FALSE_WORDS for value in set(values))
-    return len(values) > _PROBES // 2 and not measured
+    measured = any(spellings.looks_measured(value) or value in TRUE_WORDS + FALSE_WORDS for value in values)
+    return len(values) > _PROBES // 2 and not measured and not any("inf" in value.lower()[:4] for value in values)
 
 
-def _count_plain(seen: Survey, text: pa.Array, probe: pa.Array, kind: pa.DataType, place: Place) -> None:
+def _count_plain(seen: Survey, text: pa.Array, probe: pa.Array, forms: tuple[str, ...], place: Place) -> None:
     row = pc.index(text.is_valid(), True).as_py() if text.null_count else 0
-    first = Cell(text[row].as_py(), row, place)
-    forms = ("ymd",) if pa.types.is_temporal(kind) else (".", ",")
-    seen.misfits = {form: first for form in FORMS if form not in forms}
+    seen.misfits = dict.fromkeys(set(FORMS) - set(forms), Cell(text[row].as_py(), row, place))
     seen.fits.update(dict.fromkeys(forms, seen.filled))
-    if kind == pa.float64():
-        # Could each point be between thousands? The probe nearly always says no.
-        for cells in (probe, text):
-            misfits = cells.filter(pc.invert(pc.match_substring_regex(cells, NUMBER_PATTERNS[","])))
-            if len(misfits):
-                seen.misfits[","] = _located(text, misfits[0].as_py(), place)
-                seen.fits[","] = 0
-                return
-        if len(marked := text.filter(pc.match_substring(text, "."))):
-            seen.example = _located(text, marked[0].as_py(), place)
+    if forms not in ((".",), (",",)):
+        return
+    # Could each decimal mark be between thousands instead? The probe nearly always says no.
+    other = "," if forms == (".",) else "."
+    fits_other = re.compile(NUMBER_PATTERNS[other]).match
+    misfit = next((value for value in probe.to_pylist() if value and not fits_other(value)), None)
+    if misfit is None and len(
+        misfits := text.filter(pc.invert(pc.match_substring_regex(text, NUMBER_PATTERNS[other])))
+    ):
+        misfit = misfits[0].as_py()
+    if misfit is not None:
+        seen.misfits[other] = _located(text, misfit, place)
+        return
+    del seen.misfits[other]
+    seen.fits[other] = seen.filled
+    if len(marked := text.filter(pc.match_substring(text, forms[0]))):
+        seen.example = _located(text, marked[0].as_py(), place)
 
 
 def _located(text: pa.Array, value: str, place: Place) -> Cell:

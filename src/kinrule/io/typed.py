@@ -10,7 +10,7 @@ from kinrule.io import column_types
 from kinrule.io.column_types import AmbiguousError, Reading
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import Block, Source, note
-from kinrule.io.survey import Survey, narrowed, survey, survey_labels
+from kinrule.io.survey import Plain, Survey, narrowed, survey, survey_labels
 from kinrule.runtime import progress
 
 _STREAM_THREADS = 3  # Each holds a block in memory, and these keep a consumer busy.
@@ -28,7 +28,7 @@ class Rows(NamedTuple):
 class _Surveyed(NamedTuple):
     block: Block
     surveys: dict[str, Survey]
-    plain: dict[str, pa.Array | None]
+    plain: dict[str, Plain | None]
 
 
 class TypedReader:
@@ -157,8 +157,8 @@ class TypedReader:
         for name in self._names:
             if name not in readings:
                 typed[name] = seen.block.columns[name]
-            elif column_types.reuses(seen.plain.get(name), readings[name]):
-                typed[name] = seen.plain[name]
+            elif (plain := seen.plain.get(name)) and column_types.reuses(plain, readings[name]):
+                typed[name] = plain.values
             elif name in seen.block.columns:
                 typed[name] = column_types.convert(seen.block.columns[name], readings[name])
         return typed

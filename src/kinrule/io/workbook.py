@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,8 @@ from kinrule.limits import MAX_SHEET_CELLS
 
 _SAMPLE_CELLS = 100_000
 _FEWEST_TABLE_ROWS = 8
-_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
+_DECLARED_CORNER = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*>')
 
 
 class SheetSource(TableSource):
@@ -29,13 +31,15 @@ class SheetSource(TableSource):
         self.name = content.name
         path = content.whole_file()
         try:
-            self._check_extent(path)
+            _check_extent(self.name, path)
             book = fastexcel.read_excel(path)
             self._book, (self._sheet, sheet) = book, self._choose(book, options.sheet)
             grid = self._grid(book, self._sheet, sheet)
-        except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
             cause = str(error).splitlines()[0]
-            raise KinruleError(f"{self.name} is not a workbook that can be read ({cause}). Save it as xlsx.") from None
+            raise KinruleError(
+                f"{self.name} is not a workbook that can be read ({cause}). Unpack it, or save it as xlsx."
+            ) from None
         skipped = options.skip or 0
         sampled = slice(skipped, skipped + max(_SAMPLE_CELLS // max(len(grid), 1), 60))
         rows = list(zip(*(column[sampled].to_pylist() for column in grid)))
@@ -74,21 +78,6 @@ class SheetSource(TableSource):
     def place(self, row: int) -> str:
         return f"row {self._sheet_rows[row]:,}"
 
-    def _check_extent(self, path: str) -> None:
-        """The library holds a sheet's whole rectangle, so one stray cell far away would take all memory."""
-        if not zipfile.is_zipfile(path):
-            return
-        with zipfile.ZipFile(path) as archive:
-            for member in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
-                with archive.open(member) as sheet:
-                    extent = _EXTENT.search(sheet.read(4096))
-                width = sum(26**n * (letter - 64) for n, letter in enumerate(extent[1][::-1])) if extent else 0
-                if extent and width * int(extent[2]) > MAX_SHEET_CELLS:
-                    raise KinruleError(
-                        f"{self.name} has a sheet that reaches cell {(extent[1] + extent[2]).decode()}; the limit is "
-                        f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
-                    )
-
     def _choose(self, book: Any, asked: str | int | None) -> tuple[str, Any]:
         """The sheet asked for; else the first visible one that is large enough for a table, or the largest."""
         names = book.sheet_names
@@ -122,6 +111,31 @@ class SheetSource(TableSource):
         rounded = [pc.match_substring_regex(column, r"^-?(0|\d+\.\d+)$") for column in text.columns]
         numbers = _load(book, name, "float").to_arrow()
         return [_unrounded(*parts).fill_null("") for parts in zip(text.columns, rounded, numbers.columns)]
+
+
+def _check_extent(name: str, path: str) -> None:
+    """The library holds the whole rectangle around a sheet's values, so one stray cell could take all memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for member in (member for member in archive.namelist() if member.startswith("xl/worksheets/")):
+            with archive.open(member) as sheet:
+                piece, corner = sheet.read(1 << 20), (b"A", b"1")
+                if (declared := _DECLARED_CORNER.search(piece)) and _area(*declared.groups()) <= MAX_SHEET_CELLS:
+                    continue
+                while piece:  # Empty cells that have a format count in the declared size, and do no harm.
+                    columns, rows = zip(corner, *_FILLED_CELL.findall(piece))
+                    corner = max(set(columns), key=lambda letters: (len(letters), letters)), max(rows, key=int)
+                    if _area(*corner) > MAX_SHEET_CELLS:
+                        raise KinruleError(
+                            f"{name} has a sheet that reaches cell {b''.join(corner).decode()}; the limit is "
+                            f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
+                        )
+                    piece = (more := sheet.read(1 << 20)) and piece[-200:] + more
+
+
+def _area(column: bytes, row: bytes) -> int:
+    return sum(26**place * (letter - ord("A") + 1) for place, letter in enumerate(column[::-1])) * int(row)
 
 
 def _load(book: Any, name: str, dtype: str) -> Any:

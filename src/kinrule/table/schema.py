@@ -140,6 +140,7 @@ class Schema:
             kind, categories = part.value("kind", str), part.value("categories", list)
             part.require(kind in KINDS, "kind")
             part.require(all(isinstance(value, Value) for value in categories), "categories")
+            part.require(len({isinstance(value, str) for value in categories}) <= 1, "categories")
             part.require(len(set(categories)) == len(categories), "categories")
             columns.append(Column(part.value("name", str), kind, tuple(categories)))
         schema = cls(tuple(columns), stored.value("named", bool))
