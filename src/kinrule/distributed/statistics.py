@@ -12,10 +12,18 @@ from kinrule.runtime.jit import bare_kernel
 from kinrule.table import moments, scaling
 from kinrule.table.table import Table
 
-_DIGIT_BITS = 10
-_SIGNIFICANT_BITS = {1: 19, 4: 35, 8: 64}
-"""By a number's size in bytes: how many leading bits of it, as a float64, can differ from 0."""
+_DIGIT_BITS = 9
+_DIGITS = (1 << _DIGIT_BITS) + 8  # A power of two would put every column's counts on the same lines of the cache.
+_SIGNIFICANT_BITS = {4: 35, 8: 64}
+"""By a float's size in bytes: how many leading bits of it, as a float64, can differ from 0."""
 _SIGN = np.uint64(1 << 63)
+
+
+@bare_kernel
+def _count_bytes(numbers: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(numbers)):
+        for column in range(numbers.shape[1]):
+            counts[column, numbers[row, column]] += 1
 
 
 @bare_kernel
@@ -26,17 +34,21 @@ def _count_digits(numbers: np.ndarray, prefixes: np.ndarray, known_bits: int, co
     for row in range(len(numbers)):
         for column in range(numbers.shape[1]):
             value = np.float64(numbers[row, column]) + 0.0
-            bits = np.float64(abs(value)).view(np.uint64)
-            key = bits | _SIGN if value >= 0 else ~(bits | _SIGN)
+            bits = np.float64(value).view(np.int64)
+            key = np.uint64(bits) ^ (np.uint64(bits >> 63) | _SIGN)
             for side in range(2):
-                if key & mask == prefixes[column, side] and value == value:
-                    counts[column, side, key << known >> rest] += 1
+                counts[side, column, key << known >> rest] += (key & mask == prefixes[side, column]) & (value == value)
 
 
-def _digits(prefixes: np.ndarray, known_bits: int, rows: Rows) -> np.ndarray:
-    counts = np.zeros((*prefixes.shape, 1 << _DIGIT_BITS), np.int64)
-    _count_digits(rows.table.numbers, prefixes, known_bits, counts)
-    return counts
+def _digits(prefixes: np.ndarray, known_bits: int | None, rows: Rows) -> np.ndarray:
+    """With no `known_bits`, the numbers are bytes, and their own digits."""
+    counts = np.zeros((*prefixes.shape, _DIGITS), np.int32)
+    if known_bits is None:
+        _count_bytes(rows.table.numbers, counts[0])
+        counts[1] = counts[0]
+    else:
+        _count_digits(rows.table.numbers, prefixes, known_bits, counts)
+    return counts.astype(np.int64)
 
 
 def _number_size(rows: Rows) -> int:
@@ -45,15 +57,19 @@ def _number_size(rows: Rows) -> int:
 
 def medians(parts: list[Delayed], known: np.ndarray) -> np.ndarray:
     """Each numeric column's median, by finding its two middle values a digit at a time. `known` counts its values."""
-    ranks, prefixes = np.column_stack([(known - 1) // 2, known // 2]), np.zeros((len(known), 2), np.uint64)
-    needed = _SIGNIFICANT_BITS[merged(max, each(_number_size, parts)).compute()] if known.any() else 0
+    if not known.any():
+        return np.zeros(len(known))
+    ranks, prefixes = np.array([(known - 1) // 2, known // 2])[..., None], np.zeros((2, len(known)), np.uint64)
+    needed = _SIGNIFICANT_BITS.get(merged(max, each(_number_size, parts)).compute())
+    if needed is None:
+        return (total(each(_digits, parts, prefixes, None)).cumsum(axis=2) <= ranks).sum(axis=2).mean(axis=0)
     for known_bits in range(0, needed, _DIGIT_BITS):
-        passed = total(each(_digits, parts, prefixes, known_bits)).cumsum(axis=2)
-        digits = (passed <= ranks[..., None]).sum(axis=2, keepdims=True)
-        ranks = ranks - np.where(digits > 0, np.take_along_axis(passed, digits - 1, axis=2), 0)[..., 0]
-        prefixes = prefixes | digits[..., 0].astype(np.uint64) << np.uint64(64 - _DIGIT_BITS) >> np.uint64(known_bits)
+        counts = total(each(_digits, parts, prefixes, known_bits))
+        lower = counts.cumsum(axis=2) <= ranks
+        ranks = ranks - (counts * lower).sum(axis=2, keepdims=True)
+        prefixes = prefixes | lower.sum(axis=2, dtype=np.uint64) << np.uint64(64 - _DIGIT_BITS) >> np.uint64(known_bits)
     bits = np.where(prefixes >= _SIGN, prefixes ^ _SIGN, ~prefixes) & ~np.uint64((1 << 64 - needed) - 1)
-    return np.where(known > 0, (bits.view(np.float64) / 2).sum(axis=1), 0.0)
+    return (np.where(known > 0, bits.view(np.float64), 0.0) / 2).sum(axis=0)
 
 
 def _filled(fills: np.ndarray, by_class: bool, rows: Rows) -> tuple[Table, np.ndarray]:
