@@ -1,7 +1,8 @@
 """Long work reports here. The library is silent unless someone, such as the command line, listens."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Protocol
 
 
@@ -16,6 +17,7 @@ class Listener(Protocol):
 
 
 _listeners: list[Listener] = []
+_jobs: list[str] = []
 
 
 @contextmanager
@@ -30,8 +32,27 @@ def listening(listener: Listener) -> Iterator[None]:
 
 def step(doing: str, done: int = 0, total: int | None = None) -> None:
     """Say what is being done now, and how far it is."""
-    for listener in _listeners:
-        listener.step(doing, done, total)
+    if not _jobs:
+        for listener in _listeners:
+            listener.step(doing, done, total)
+
+
+@contextmanager
+def overall(doing: str, total: int) -> Iterator[Callable[[], None]]:
+    """Show one job in place of its parts' own steps. Call what this yields as each part ends, from any thread."""
+    done = count()
+
+    def advance() -> None:
+        finished = next(done)
+        for listener in _listeners:
+            listener.step(doing, finished, total)
+
+    advance()
+    _jobs.append(doing)
+    try:
+        yield advance
+    finally:
+        _jobs.remove(doing)
 
 
 def note(message: str) -> None:
