@@ -24,7 +24,8 @@ _MOST_ROWS = 200_000
 _WIDE = 50
 _FEWEST_FOR_CATEGORIES = 200
 """Boosting ignores a category of under ten rows, so a small table's go in as numbers."""
-_CELLS_PER_THREAD = 200_000
+_ROWS_PER_THREAD = 100_000
+"""OpenMP's threads spin between short steps, which on a busy machine is many times slower than one thread."""
 
 
 class BlackBox:
@@ -38,7 +39,7 @@ class BlackBox:
         return np.column_stack([table.numbers.astype(np.float64), *ranked])
 
     def _limited(self, table: Table) -> Any:
-        threads = min(thread_count(self._options.n_jobs), 1 + len(table) * len(table.schema) // _CELLS_PER_THREAD)
+        threads = min(thread_count(self._options.n_jobs), 1 + len(table) // _ROWS_PER_THREAD)
         return threadpool_limits(threads, "openmp")
 
     def fit(self, table: Table, y: np.ndarray) -> "BlackBox":

@@ -1,10 +1,13 @@
 """The course of a study: validate every model, recommend one, refit, and only then look at the test rows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from kinrule.runtime import progress
+from kinrule.runtime.threads import map_threads, thread_count
 from kinrule.study.comparison import Comparison, Trial, try_model
-from kinrule.study.contenders import Fitted, Fitter, contenders
+from kinrule.study.contenders import Contender, Fitted, Fitter, contenders
 from kinrule.study.options import Options
 from kinrule.study.rows import Rows
 from kinrule.study.splits import Split, make_splits
@@ -24,27 +27,43 @@ class Contest(NamedTuple):
         return self.reported is not self.validation
 
 
-def run_contest(training: Rows, test: Rows | None, options: Options) -> Contest:
-    entrants, rounds = contenders(training, options), make_splits(training, options.seed)
+def _validate(entrants: Sequence[Contender], training: Rows, options: Options) -> Comparison:
+    rounds = make_splits(training, options.seed)
     splits = [split for folds in rounds for split in folds]
-    trials: dict[str, list[Trial]] = {contender.name: [] for contender in entrants}
-    for number, split in enumerate(splits):
-        fitter = Fitter(split.fitting, options)
-        for done, contender in enumerate(entrants, number * len(entrants)):
-            progress.step("Comparing models", done, len(splits) * len(entrants))
-            trials[contender.name].append(try_model(fitter.fit(contender), split))
-    validation = Comparison(splits, trials, len(rounds), options.balanced)
+    # On folds, much of a fit is Python. While one fold runs that, a second can run kernels; more would only queue.
+    threads = thread_count(options.n_jobs)
+    at_once = min(2, threads, len(splits))
+    each = replace(options, n_jobs=threads // at_once)
 
+    with progress.overall("Comparing models", len(splits) * len(entrants)) as advance:
+
+        def try_all(split: Split) -> list[Trial]:
+            fitter, trials = Fitter(split.fitting, each), []
+            for contender in entrants:
+                trials.append(try_model(fitter.fit(contender), split))
+                advance()
+            return trials
+
+        by_model = zip(*map_threads(try_all, splits, at_once))
+    trials = {contender.name: found for contender, found in zip(entrants, by_model)}
+    return Comparison(splits, trials, len(rounds), options.balanced)
+
+
+def run_contest(training: Rows, test: Rows | None, options: Options) -> Contest:
+    entrants = contenders(training, options)
+    validation = _validate(entrants, training, options)
     fitter, final = Fitter(training, options), {}
-    for done, contender in enumerate(entrants):
-        progress.step("Refitting on all training rows", done, len(entrants))
-        final[contender.name] = fitter.fit(contender)
+    with progress.overall("Refitting on all training rows", len(entrants)) as advance:
+        for contender in entrants:
+            final[contender.name] = fitter.fit(contender)
+            advance()
     recommended = validation.recommend({name: fitted.complexity for name, fitted in final.items()})
     if test is None:
         return Contest(validation, validation, final, recommended)
 
     split, trials = Split(training, test), {}
-    for done, (name, fitted) in enumerate(final.items()):
-        progress.step("Scoring the test rows", done, len(final))
-        trials[name] = [try_model(fitted, split)]
+    with progress.overall("Scoring the test rows", len(final)) as advance:
+        for name, fitted in final.items():
+            trials[name] = [try_model(fitted, split)]
+            advance()
     return Contest(validation, Comparison([split], trials, 1, options.balanced), final, recommended)

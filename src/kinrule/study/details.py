@@ -16,6 +16,7 @@ from kinrule.study.rows import Rows
 Data = dict[str, Any]
 
 _RULES = 60
+_LEAST_IMPORTANCE = 0.0005
 _RANKED_COLUMNS, _SHOWN_COLUMNS = 12, 8
 _TREE_NODES, _TREE_DEPTH = 100, 12
 
@@ -80,26 +81,26 @@ def _curves(contest: Contest, options: Options) -> list[Data]:
 
 
 def report_details(contest: Contest, training: Rows, options: Options) -> Data:
-    progress.step("Measuring trade-offs")
-    drawn = _curves(contest, options)
-    progress.step("Looking at columns and mistakes")
     names, shape, tree = training.table.schema.names, options.image_shape, contest.final["cart"].model
-    losses = None if shape else portraits.shuffling_losses(contest.validation, contest.recommended, options.seed)
-    values = tree.feature_importances_ if losses is None else losses
-    ranked = np.lexsort((-tree.feature_importances_, -values.round(12)))
-    shown = [names[at] for at in ranked[:_SHOWN_COLUMNS]]
+    with progress.overall("Preparing the report", 3) as advance:
+        drawn = _curves(contest, options)
+        advance()
+        losses = None if shape else portraits.shuffling_losses(contest.validation, contest.recommended, options.seed)
+        advance()
+        values = tree.feature_importances_ if losses is None else losses
+        ranked = np.lexsort((-tree.feature_importances_, -values.round(12)))[:_RANKED_COLUMNS]
+        shown = [names[at] for at in ranked[:_SHOWN_COLUMNS]]
+        mistakes = portraits.mistakes(contest.reported.first_round(), contest.recommended, shown, shape)
     return {
         **_rules(contest),
         "curves": drawn,
         "tree": _outline(tree),
         "importance": {
             "method": "tree" if losses is None else "shuffling",
-            "columns": [
-                {"name": names[at], "value": values[at]} for at in ranked[:_RANKED_COLUMNS] if values[at] > 5e-4
-            ],
+            "columns": [{"name": names[at], "value": values[at]} for at in ranked if values[at] >= _LEAST_IMPORTANCE],
         },
         "importance_image": shape and portraits.as_image(np.sqrt(values), shape),
         "shown_columns": shown,
         "templates": portraits.templates(training, shown, shape),
-        "mistakes": portraits.mistakes(contest.reported.first_round(), contest.recommended, shown, shape),
+        "mistakes": mistakes,
     }

@@ -25,9 +25,6 @@ from kinrule.table.labels import learn_labels
 from kinrule.table.schema import array_schema
 from kinrule.table.sources import open_source
 
-_BESIDE = "y"
-"""The name of labels that are given beside their table."""
-
 
 class Material(NamedTuple):
     """Rows ready for a study, and where they came from."""
@@ -80,10 +77,12 @@ def _readable(given: Any, target: Any, drop: Collection[str]) -> tuple[Any, str 
     if not named:
         if np.shape(target) != source.shape[:1]:
             raise KinruleError(f"target must be a column's name, or a label for each of the {source.shape[0]:,} rows.")
-        labels, target = target, _BESIDE + "_" * max(map(len, names)) * (_BESIDE in names)
-        columns[target] = _as_arrow(
-            read_cells(target, np.asarray(labels, None if hasattr(labels, "dtype") else object))
-        )
+        labels, target = target, str(getattr(target, "name", None) or "y")
+        while target in columns:
+            target += "_"
+        # NumPy would turn a list's missing labels into words.
+        labels = np.asarray(labels, None if hasattr(labels, "dtype") else object)
+        columns[target] = _as_arrow(read_cells(target, labels))
     return pa.table(columns), target
 
 

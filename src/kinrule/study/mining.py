@@ -133,7 +133,9 @@ def mine(
     shape = None if image_shape is None else tuple(image_shape)
     options = Options(drop, keep, group, balanced, max_rules, sample, shape, seed, n_jobs)
     how = ReadOptions(table=reading.pop("table_name", None), **reading)
-    training = training_material(_bundled_digits() if table is None else table, target, how, options)
+    if table is None:
+        table, target = _bundled_digits(), "last" if target is None else target
+    training = training_material(table, target, how, options)
     options = replace(options, image_shape=training.image_shape)
     testing = None if test is None else test_material(test, training, how, options)
     contest = run_contest(training.rows, testing and testing.rows, options)

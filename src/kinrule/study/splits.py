@@ -8,7 +8,7 @@ from kinrule.study.rows import Rows
 from kinrule.trees.folds import stratified_folds
 
 FOLDS = 5
-_REPEATS = ((1000, 3), (2500, 2), (10_000, 1))
+_REPEATS = ((500, 3), (2000, 2), (10_000, 1))
 """Up to this many rows, this many rounds of cross-validation. Larger tables get one hold-out."""
 _ROW_WIDTH = 64
 """A wider row counts as several, since the work grows with the cells."""

@@ -60,7 +60,9 @@ def _black_box(summary: Data) -> str:
     sample = f", on a sample of {box['sample_rows']:,} rows" if box["sample_rows"] else ""
     if box["gain_is_real"]:
         return f"A black box (gradient boosting{sample}) would gain {points(box['gain'])}."
-    return f"A black box (gradient boosting{sample}) does no better{', beyond noise' if box['gain'] > 0 else ''}."
+    return (
+        f"A black box (gradient boosting{sample}) {'is ahead only by noise' if box['gain'] > 0 else 'does no better'}."
+    )
 
 
 def verdict(summary: Data, subject: str) -> list[str]:
