@@ -164,6 +164,7 @@ def test_a_pipeline_saved_from_python(run):
         ("predict tree.kinrule tree.kinrule", "not a table"),
         ("predict absent.kinrule train.csv", "absent.kinrule"),
         ("predict tree.kinrule train.csv --keep key", "'key'"),
+        ("predict tree.kinrule train.csv --out o.xls", ".xlsx"),
         ("evaluate tree.kinrule train.csv --target size", "uses 'size'"),
         ("explain tree.kinrule train.csv --row 61", "it has 60"),
         ("explain tree.kinrule train.csv --row 0", "--row"),

@@ -40,6 +40,7 @@ def test_the_target_and_unlabelled_rows_are_told(write, notes):
     dataset = read_dataset(path, drop=["id"])
     assert (dataset.X.column_names, dataset.rows.tolist(), dataset.unlabelled) == (["Kind", "x"], [1, 4], 2)
     assert "last column, 'y'" in notes[0] and "left out: 2" in notes[-1]
+    assert read_dataset(path, drop=["y"]).target == "id"
     assert read_dataset(path, target="first").target == read_dataset(path, target="kind").target == "Kind"
 
 

@@ -4,16 +4,20 @@ import gzip
 import struct
 from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kinrule import KinruleError, read_table
 from kinrule.io.dataset import read_dataset
+from kinrule.io.options import ReadOptions
 
 
 def test_parquet_keeps_its_types_and_takes_the_flags(tmp_path):
@@ -26,6 +30,13 @@ def test_parquet_keeps_its_types_and_takes_the_flags(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(KinruleError, match="damaged Parquet"):
         read_table(path)
+
+
+def test_string_views_and_decimals_can_be_categories(tmp_path):
+    columns = {"view": pa.array(["a", "b"], pa.string_view()), "price": [Decimal("1.10")] * 2, "y": [np.nan, 1.0]}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    dataset = read_dataset(tmp_path / "a.parquet", ReadOptions(categorical=["price"]))
+    assert dataset.X.to_pydict() == {"view": ["b"], "price": [1.1]}
 
 
 @pytest.fixture

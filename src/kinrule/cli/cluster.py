@@ -57,7 +57,7 @@ def fit_on_cluster(
 
 def predict_on_cluster(
     address: str,
-    model: Path,
+    model: str,
     data: str,
     out: Path | None,
     target: str | None,

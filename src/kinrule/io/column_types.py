@@ -189,6 +189,10 @@ def convert(text: pa.Array, reading: Reading) -> pa.Array:
 
 def adjusted(values: pa.Array, missing: Collection[str], as_categories: bool) -> pa.Array:
     """A column that came with a type, after `--missing` and `--categorical`."""
+    if pa.types.is_string_view(values.type):  # Few of Arrow's functions take these.
+        values = values.cast(pa.large_string())
+    if as_categories and pa.types.is_decimal(values.type):  # As a model reads them.
+        values = values.cast(pa.string()).cast(pa.float64())
     kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
     numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     if missing and (numeric or kind in (pa.string(), pa.large_string())):

@@ -72,8 +72,9 @@ class DatasetReader:
         written: list[str] = []
         target = None if target is None else named_target(source, target)
         if like is None:
-            self.target = target or self._guess_target()
-            left_out = {self.target, *find_columns(drop, source.names)}
+            left_out = set(find_columns(drop, source.names))
+            self.target = target or self._last_column(left_out)
+            left_out.add(self.target)
             self._columns = {name: name for name in source.names if name not in left_out}
             if not self._columns:
                 raise KinruleError(f"{self.name} has no column besides the label {self.target!r}. Check --separator.")
@@ -87,8 +88,8 @@ class DatasetReader:
         self.origin = Origin(self.target, tuple(source.names), source.has_header, tuple(reading.missing))
         self._typed = TypedReader(source, reading, wanted, list(dict.fromkeys(written + self.keep)))
 
-    def _guess_target(self) -> str:
-        last = self._source.names[-1]
+    def _last_column(self, dropped: Collection[str]) -> str:
+        last = next((name for name in reversed(self.names) if name not in dropped), self.names[-1])
         if self._source.image_shape and last != "label":
             raise KinruleError(f"{self.name} has no labels. Put its file of labels beside it.")
         note(self._source, f"The target is the last column, {last!r} (--target).")

@@ -20,6 +20,7 @@ from kinrule.runtime.files import replacing
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _CELL_DIGITS = 15
+_OTHER_FORMATS = (".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".zip", ".db", ".sqlite", ".kinrule")
 
 
 def write_batches(batches: Iterable[pa.Table], out: Path | None) -> None:
@@ -28,6 +29,8 @@ def write_batches(batches: Iterable[pa.Table], out: Path | None) -> None:
         _write_delimited(batches, sys.stdout.buffer, ",")
         return
     name = out.name.lower()
+    if name.endswith(_OTHER_FORMATS):
+        raise KinruleError(f"{out} names a format that kinrule does not write. Use .csv, .tsv, .parquet or .xlsx.")
     with replacing(out) as scratch:
         if name.endswith((".parquet", ".pq")):
             _write_parquet(iter(batches), scratch)
