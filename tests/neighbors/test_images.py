@@ -114,6 +114,17 @@ def test_colour_channels_may_come_last_or_first():
     assert first.explain(planar[:1])[0]["image"] == last.explain(images[:1])[0]["image"]
 
 
+@pytest.mark.parametrize("channels_at", [3, 1])
+def test_images_larger_than_a_table_are_averaged(channels_at, tmp_path):
+    images, labels = squares(30)
+    large = np.moveaxis(images.astype(np.uint8).repeat(8, axis=1).repeat(8, axis=2)[:, 1:], 3, channels_at)
+    kinrule.save(ImageKNNClassifier(n_neighbors=1).fit(large, labels), tmp_path / "model.kinrule")
+    model = kinrule.load(tmp_path / "model.kinrule")
+    assert model.predict(large.reshape(30, -1)).tolist() == labels.tolist()
+    shown = np.array(model.explain(large[:1])[0]["image"])
+    assert shown.shape == (22, 48, 3) and shown.max(axis=(0, 1)).argmax() == labels[0]
+
+
 def test_without_a_gain_it_is_plain_knn():
     random = np.random.default_rng(0)
     labels = random.integers(0, 5, 400)
@@ -211,5 +222,5 @@ def test_mistakes_are_named(options, images, message):
 
 
 def test_queries_of_another_shape_are_refused(digits_model):
-    with pytest.raises(KinruleError, match=r"were \(8, 8\) in training"):
+    with pytest.raises(KinruleError, match=r"image_shape is \(8, 8\)"):
         digits_model.predict(X.reshape(-1, 4, 16))

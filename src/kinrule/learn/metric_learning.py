@@ -1,4 +1,4 @@
-"""Neighbourhood components analysis (Goldberger, Roweis, Hinton and Salakhutdinov, 2004), on small batches.
+"""Neighbourhood components analysis, on small batches.
 
 First a weight for each group of curves is learned, and then a matrix that mixes the weighted curves.
 """
@@ -12,10 +12,10 @@ from kinrule.learn.embedding import Embedding
 from kinrule.neighbors.memory import Rows
 
 _BATCH, _ROWS_PER_QUERY, _FEWEST_QUERIES = 1000, 5, 40
-_WEIGHT_STEPS, _WEIGHT_RATE, _WEIGHT_PENALTY = 60, 0.2, 3.0
-_MIXING_STEPS, _MIXING_RATE, _MIXING_PENALTY = 80, 0.1, 15.0
-_ROWS_PER_EFFORT, _MOST_EFFORT = 5000, 2
-"""Larger tables repay more steps."""
+_WEIGHT_STEPS, _WEIGHT_RATE, _WEIGHT_PENALTY = 35, 0.3, 3.0
+_MIXING_STEPS, _MIXING_RATE, _MIXING_PENALTY = 40, 0.15, 15.0
+_ROWS_PER_EFFORT, _MOST_EFFORT = 900, 4
+"""Larger tables repay more and shorter steps."""
 _MOST_COORDINATES = 128
 _DOUBT = np.float32(0.05)
 """Added to the chance of a right neighbour, so that hopeless rows do not steer."""
@@ -40,8 +40,11 @@ def _slopes(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return slopes
 
 
-def _descended(start: np.ndarray, gradient: Callable[[np.ndarray], np.ndarray], steps: int, rate: float) -> np.ndarray:
+def _descended(
+    start: np.ndarray, gradient: Callable[[np.ndarray], np.ndarray], effort: int, steps: int, rate: float
+) -> np.ndarray:
     """Adam, slowing to a stop. A matrix has one step size, so that it keeps the gradient's direction."""
+    steps, rate = steps * effort, rate / effort**0.5
     position, mean, square = start, 0 * start, np.float32(0)
     for step in range(1, steps + 1):
         slope = gradient(position)
@@ -92,7 +95,7 @@ class MetricLearner:
             slopes = np.bincount(owners, np.einsum("ij,ij->j", _slopes(moved, self._labels[batch]), moved))
             return slopes + _WEIGHT_PENALTY / len(points) * (logs - logs.mean())
 
-        logs = _descended(np.zeros(len(self._groups)), gradient, _WEIGHT_STEPS * self._effort, _WEIGHT_RATE)
+        logs = _descended(np.zeros(len(self._groups)), gradient, self._effort, _WEIGHT_STEPS, _WEIGHT_RATE)
         return embedding.weighted((np.exp(logs) / unit)[owners])
 
     def mixed(self, weighted: Embedding) -> Embedding:
@@ -108,5 +111,5 @@ class MetricLearner:
             given, drift = points[batch], mixing - start * (np.vdot(mixing, start) / start.shape[1])
             return given.T @ _slopes(given @ mixing, self._labels[batch]) + _MIXING_PENALTY / len(points) * drift
 
-        mixing = _descended(start, gradient, _MIXING_STEPS * self._effort, _MIXING_RATE / len(start) ** 0.5)
+        mixing = _descended(start, gradient, self._effort, _MIXING_STEPS, _MIXING_RATE / len(start) ** 0.5)
         return weighted._replace(mixing=np.ascontiguousarray(mixing, np.float64))

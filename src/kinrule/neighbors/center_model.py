@@ -1,6 +1,7 @@
 """What prototypes and soft sets share: a few typical rows per class, of which the best match speaks for the class."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from kinrule.table.table import Table
 from kinrule.table.ties import decide
 
 _COLUMNS_EXPLAINED = 10
-_CELLS_AT_ONCE = 1 << 16
+_CELLS_AT_ONCE = 1 << 17
 
 
 class CenterClassifier(TableClassifier, ABC):
@@ -71,12 +72,12 @@ class CenterClassifier(TableClassifier, ABC):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that matches each row best."""
-        winners = self._decide(self._class_matches(self._conform(X)))[0]
+        winners = self._by_parts(self._conform(X), lambda best: self._decide(best)[0])
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's membership in each class."""
-        return self._decide(self._class_matches(self._conform(X)))[1]
+        return self._by_parts(self._conform(X), lambda best: self._decide(best)[1])
 
     def explain(self, X: Any) -> Explanation:
         """Each row's match with every class, and the columns that most set the winner apart from the runner-up."""
@@ -109,15 +110,11 @@ class CenterClassifier(TableClassifier, ABC):
             return matches.T
         return (np.maximum if self._sign > 0 else np.minimum).reduceat(matches, self._firsts).T
 
-    def _class_matches(self, table: Table) -> np.ndarray:
-        best = np.empty((len(table), len(self.classes_)))
-
-        def fill(span: slice) -> None:
-            best[span] = self._best(self._matches(table.take(span)))
-
-        work = len(table) * len(self.schema_) * len(self._centers.owners)
-        map_threads(fill, spans(len(table), self._rows_at_once()), min(thread_count(self.n_jobs), 1 + (work >> 22)))
-        return best
+    def _by_parts(self, table: Table, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`finish` of each class's best match with a few rows at a time, joined."""
+        parts = spans(len(table), self._rows_at_once()) or [slice(0)]
+        threads = min(thread_count(self.n_jobs), 1 + (len(table) * len(self.schema_) * len(self._centers.owners) >> 21))
+        return np.concatenate(map_threads(lambda at: finish(self._best(self._matches(table.take(at)))), parts, threads))
 
     def _decide(self, matches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = np.array(self._scores(matches), order="C")

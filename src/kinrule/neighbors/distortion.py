@@ -1,4 +1,4 @@
-"""The image distortion model (Keysers, Deselaers, Gollan and Ney, 2007), in whole numbers.
+"""The image distortion model of Keysers and others, in whole numbers.
 
 Each 3 x 3 patch of the query may move up to 2 pixels each way to its best match. The cost is the sum, over patches, of
 that match's squared differences, which stop at 65,535. Outside an image, every plane is 0.

@@ -17,6 +17,7 @@ from kinrule.search.space import Space
 _EXPONENT = 8.0
 """Distortion distances differ little, so the nearest must weigh much more."""
 _SIDE = 28
+_TRIAL_VALUES = 100_000_000
 _TRIAL_IMAGES, _TRIAL_QUERIES, _TRIAL_SHORTLIST = 4000, 2000, 20
 
 
@@ -53,8 +54,8 @@ class ImageMemory(TunedMemory[ImageSettings, ImageChoice | None]):
         shape, deskew = self.settings.shape, self.settings.deskew
         if shape is None or len(self.rows.table) < 2:
             return None
-        sample = shuffled_sample(self.rows, _TRIAL_IMAGES, self.settings.seed)
-        frame, sizes = Frame.around(sample.table.numbers[:200], shape), _sizes(shape)
+        sample = shuffled_sample(self.rows, min(_TRIAL_IMAGES, _TRIAL_VALUES // len(self.schema)), self.settings.seed)
+        frame, sizes = Frame.around(sample.table.numbers, shape), _sizes(shape)
 
         queries = Rows(sample.table.take(slice(_TRIAL_QUERIES)), sample.labels[:_TRIAL_QUERIES], sample.classes)
 

@@ -1,25 +1,22 @@
 """Nearest neighbours for images, by a distance that tolerates small distortions."""
 
-import math
 from collections.abc import Collection, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from kinrule.errors import KinruleError, listing
+from kinrule.errors import KinruleError
 from kinrule.neighbors.image_choice import ImageChoice, ImageMemory, ImageSettings
 from kinrule.neighbors.image_features import FEATURES, Method
+from kinrule.neighbors.image_rows import as_rows, declared_shape, fitting_shape, held_shape
 from kinrule.neighbors.memory import Measure, Memory, Rows
 from kinrule.neighbors.neighbor_model import NeighborClassifier
-from kinrule.neighbors.thumbnails import Frame, Shape, thumbnails
+from kinrule.neighbors.thumbnails import Frame, thumbnails
 from kinrule.neighbors.tuning import seed_of
 from kinrule.neighbors.voting import Voting
 from kinrule.parameters import check_number
-from kinrule.runtime import progress
 from kinrule.table.explanation import Explanation
 from kinrule.table.scaling import filled
-from kinrule.table.schema import Schema
 from kinrule.table.stored import State, Stored
 from kinrule.table.table import Table
 
@@ -73,23 +70,25 @@ class ImageKNNClassifier(NeighborClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep a copy of the images, and choose how to compare them. `X` has an image, or its flat pixels, per row."""
-        self.image_shape_ = self._declared(X)
-        return super().fit(_flat(X), y)
+        self.image_shape_ = declared_shape(self.image_shape, X)
+        return super().fit(as_rows(X, self.image_shape_), y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Add images. The choices are made again when the model is next used."""
         if not hasattr(self, "image_shape_"):
-            self.image_shape_ = self._declared(X)
-        return super().partial_fit(_flat(X), y, classes)
+            self.image_shape_ = declared_shape(self.image_shape, X)
+        return super().partial_fit(as_rows(X, self.image_shape_), y, classes)
 
     def explain(self, X: Any) -> Explanation:
         """Each image beside its nearest training images, with their distances and parts of the vote."""
-        explanation, shape = super().explain(_flat(X)), self._memory.settings.shape
+        self._check_fitted()
+        X = as_rows(X, self.image_shape_)
+        explanation, shape = super().explain(X), self._memory.settings.shape
         if shape is None or not len(explanation):
             return explanation
         neighbors = [near for row in explanation for near in row["neighbors"]]
         known, space = self._memory.rows.table, self._memory.index.space
-        frame = Frame.around(known.numbers[:: 1 + len(known) // 200], shape)
+        frame = Frame.around(known.numbers, shape)
         size = shape.resized(min(1.0, _LONGEST_SHOWN / max(shape.height, shape.width)))
         for entries, table in (
             (explanation.rows, self._conform(X)),
@@ -101,21 +100,9 @@ class ImageKNNClassifier(NeighborClassifier):
                 entry["image"] = image
         return Explanation("images", explanation.rows, **explanation.shared)
 
-    def _declared(self, X: Any) -> tuple[int, ...] | None:
-        given, stacked = self.image_shape, X.shape[1:] if isinstance(X, np.ndarray) and X.ndim > 2 else None
-        if given is None:
-            return stacked and _checked(stacked)
-        if stacked and _squeezed(stacked) != _squeezed(_checked(given)):
-            raise KinruleError(f"image_shape={given!r}, but the images in X have the shape {stacked}. Leave it out.")
-        return _checked(given)
-
     def _conform(self, X: Any, used: Collection[str] | None = None) -> Table:
         self._check_fitted()
-        if isinstance(X, np.ndarray) and X.ndim > 2 and _squeezed(X.shape[1:]) != _squeezed(self.image_shape_ or ()):
-            raise KinruleError(
-                f"The images have the shape {X.shape[1:]}, but were {self.image_shape_} in training. Resize them."
-            )
-        return super()._conform(_flat(X), used)
+        return super()._conform(as_rows(X, self.image_shape_), used)
 
     def _check_parameters(self) -> Measure:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
@@ -133,8 +120,8 @@ class ImageKNNClassifier(NeighborClassifier):
 
     def _remember(self, parts: list[Rows], measure: Measure) -> None:
         super()._remember(parts, measure)
-        self.image_shape_ = declared = _fitting(self.image_shape_, self.schema_)
-        shape, k, seed = Shape.of(declared) if declared else None, int(self.n_neighbors), seed_of(self.random_state)
+        self.image_shape_ = declared = fitting_shape(self.image_shape_, self.schema_)
+        shape, k, seed = held_shape(declared) if declared else None, int(self.n_neighbors), seed_of(self.random_state)
         settings = ImageSettings(shape, k, int(self.shortlist), self.deskew, seed)
         self._memory = ImageMemory(parts, measure, settings)
 
@@ -162,40 +149,3 @@ class ImageKNNClassifier(NeighborClassifier):
             )
             stored.require(high / 2 - low / 2 > 1e-300 and 0 <= background <= 255, "levels")
             self._memory.choice = ImageChoice(Frame(shape, low, high, background), method)
-
-
-def _flat(X: Any) -> Any:
-    """An array of images as rows of pixels. Booleans are black and white, not categories."""
-    if not isinstance(X, np.ndarray):
-        return X
-    X = X.view(np.uint8) if X.dtype == bool else X
-    return X.reshape(len(X), math.prod(X.shape[1:])) if X.ndim > 2 else X
-
-
-def _squeezed(shape: Sequence[int]) -> list[int]:
-    return [length for length in shape if length != 1]
-
-
-def _checked(shape: Any) -> tuple[int, ...]:
-    lengths = list(shape) if isinstance(shape, list | tuple | np.ndarray) else []
-    if len(lengths) not in (2, 3) or not all(isinstance(length, Integral) and int(length) > 0 for length in lengths):
-        raise KinruleError(f"image_shape={shape!r} is not allowed. Use (height, width) or (height, width, channels).")
-    return tuple(map(int, lengths))
-
-
-def _fitting(declared: tuple[int, ...] | None, schema: Schema) -> tuple[int, ...] | None:
-    """The images' shape, once the columns are known. None if the rows are not images."""
-    side = math.isqrt(len(schema))
-    if declared is None:
-        if side * side == len(schema.numeric) == len(schema):
-            return side, side
-        progress.note("The rows are not square images, so this is plain kNN. Give image_shape if they are images.")
-    elif schema.categorical:
-        names = listing([column.name for column in schema.categorical])
-        raise KinruleError(f"Pixels must be numbers, but these columns are categories: {names}. Drop them.")
-    elif math.prod(declared) != len(schema):
-        raise KinruleError(
-            f"image_shape={declared!r} has {math.prod(declared):,} values, but the rows have {len(schema):,} columns. "
-            "Give the images' height, width and any channels, and drop the columns that are not pixels."
-        )
-    return declared

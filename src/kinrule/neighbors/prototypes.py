@@ -66,7 +66,7 @@ class PrototypeClassifier(CenterClassifier):
 
     def class_distances(self, X: Any) -> np.ndarray:
         """(rows, classes): the distance to each class's nearest prototype."""
-        return self._class_matches(self._conform(X))
+        return self._by_parts(self._conform(X), np.ascontiguousarray)
 
     def _check_parameters(self) -> None:
         check_number("m", self.m, 1, above=True)

@@ -9,6 +9,7 @@ from kinrule.runtime.threads import spans
 
 _STEEPEST = 1.0
 _MOST_COLORS = 4
+_VALUES_SAMPLED = 1 << 20
 
 
 class Shape(NamedTuple):
@@ -43,7 +44,8 @@ class Frame(NamedTuple):
 
     @classmethod
     def around(cls, numbers: np.ndarray, shape: Shape) -> "Frame":
-        """From a few images. Stray values are passed over, and the background is the median of the top line."""
+        """From a sample of the images. Stray values are passed over, and the background is the median of the top line."""
+        numbers = numbers[:: 1 + numbers.size // _VALUES_SAMPLED]
         values = numbers[~np.isnan(numbers)].astype(np.float64)
         for ends in ([0.001, 0.999], [0, 1]) if len(values) else ():
             low, high = np.quantile(values, ends, method="nearest").tolist()
