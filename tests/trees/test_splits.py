@@ -10,7 +10,7 @@ import pytest
 import naive_trees as naive
 from kinrule import CARTClassifier, ID3Classifier
 from kinrule.table.convert import learn_table
-from kinrule.trees import pruning, sharing
+from kinrule.trees import pruning, ranking, sharing
 from kinrule.trees.grower import Grower
 from kinrule.trees.nodes import Settings
 from kinrule.trees.thresholds import thresholds_between
@@ -126,6 +126,18 @@ def test_the_type_that_holds_the_numbers_changes_nothing():
     expected = CARTClassifier(pruning=None).fit(X, y)
     for dtype in (np.uint8, np.float32, np.float64):
         assert_same_tree(expected, CARTClassifier(pruning=None).fit(np.asfortranarray(X, dtype), y))
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("classes", [2, 30])
+def test_histograms_and_sorted_lists_give_the_same_tree(name, classes, monkeypatch):
+    random = np.random.default_rng(0)
+    X = np.floor(random.random((1500, 45)) ** 3 * random.integers(3, 255, 45))
+    X[random.random(X.shape) < 0.02] = np.nan
+    y, options = random.integers(classes, size=1500), {"categorical": [3, 4, 5], "class_weight": {0: 1.7}}
+    counted = MODELS[name](**options).fit(X, y)
+    monkeypatch.setattr(ranking, "_MOST_LEVELS", 2)
+    assert_same_tree(counted, MODELS[name](**options).fit(X, y))
 
 
 def test_values_that_differ_in_their_last_bits_are_told_apart():

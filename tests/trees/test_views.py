@@ -28,7 +28,7 @@ def words_of(svg):
 def test_text():
     model, _ = fitted()
     lines = model.to_text().splitlines()
-    assert lines[:2] == ["(size <= 3 OR size IS NULL): a (3 rows, 100%)", "size > 3"]
+    assert lines[:2] == ["size <= 3 or missing: a (3 rows, 100%)", "size > 3"]
     assert lines[2] == "|   size <= 4: b (1 row, 100%)"
     assert model.to_text(max_depth=1).splitlines()[1] == "size > 3: a (3 rows, 33%) ..."
     assert len(awkward().to_text().splitlines()) == len(AWKWARD)

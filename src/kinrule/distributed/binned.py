@@ -42,7 +42,8 @@ class Binning(NamedTuple):
         columns, bins = np.zeros(len(data.schema), COLUMN), []
         for at, (column, sketch, known) in enumerate(zip(data.schema.columns, data.sketches, data.known)):
             if not column.is_category:
-                bins.append(bins_of_values(*(sketch or (np.empty(0), np.empty(0), True)), most))
+                values, counts, whole = sketch or (np.empty(0), np.empty(0), True)
+                bins.append(bins_of_values(values, counts, whole, most))
             count = len(column.categories) if column.is_category else len(bins[-1].cuts) + 1
             has_missing = known < data.counts.sum()
             columns[at] = at, count + has_missing, count if has_missing else -1, column.is_category

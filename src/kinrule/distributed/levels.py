@@ -99,7 +99,8 @@ def _class_rows(growth: Growth, rows: Binned) -> np.ndarray:
 def grow_top(parts: list[Delayed], growth: Growth, small: int) -> tuple[Top, np.ndarray]:
     """Split until no node of more than `small` rows is left to split. Also returns the leaves that are not finished."""
     root = total(each(_class_rows, parts, growth))
-    top, stuck = Top.of(leaf_records(np.zeros(1, np.int64), root[None], growth.class_weights), growth), []
+    top = Top.of(leaf_records(np.zeros(1, np.int64), root[None], growth.class_weights), growth)
+    stuck: list[int] = []
     cells = int(growth.binning.columns["levels"].sum()) * len(root)
     while True:
         keys, leaves = np.sort(top.records.nodes["key"]), top.unfinished(growth.settings)

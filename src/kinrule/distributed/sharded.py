@@ -32,7 +32,7 @@ def _queries(schema: Schema, X: Any) -> Table:
 
 
 def _decided(common: Common, proba: bool, queries: Table, votes: Votes) -> np.ndarray:
-    found = np.empty((len(queries), len(common.classes))) if proba else np.empty(len(queries), np.int32)
+    found: np.ndarray = np.empty((len(queries), len(common.classes))) if proba else np.empty(len(queries), np.int32)
     for own, outcome in outcomes(voting(common, queries, common.estimator.n_neighbors), votes) if len(queries) else ():
         found[own] = outcome.probabilities if proba else outcome.winners
     return found if proba else common.classes[found]
@@ -46,8 +46,8 @@ def _candidates(queries: Table, k: int, shard: Shard) -> tuple[np.ndarray, Shard
     """The rows that may be among the queries' neighbours, ties included."""
     found = [np.zeros(1, np.int32)]
     shard.index.search(queries, min(k, len(shard.index)), lambda batch: found.append(batch.points))
-    rows, point_of = np.unique(np.concatenate(found)), shard.index.space.groups.point_of
-    rows = np.flatnonzero(np.isin(point_of, rows)) if len(point_of) else rows
+    points, point_of = np.unique(np.concatenate(found)), shard.index.space.groups.point_of
+    rows = np.flatnonzero(np.isin(point_of, points)) if len(point_of) else points
     return rows, shard.take(rows)
 
 

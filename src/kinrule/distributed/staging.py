@@ -71,7 +71,8 @@ def staged_pieces(
         return dask.compute(*(task(constant(files[number]), outs[number]) for number in numbers))
 
     staged = stage(reading, range(len(files)))
-    origin, types = staged[0].origin, {}
+    origin = staged[0].origin
+    types: dict[str, pa.DataType] = {}
     for file, own in zip(files, staged):
         check_same_columns(files[0].path, origin.columns, file.path, own.origin.columns)
         if own.origin.target != origin.target:

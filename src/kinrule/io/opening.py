@@ -51,6 +51,10 @@ def _open(given: str, options: ReadOptions, known: Collection[str], resources: E
         )
     try:
         content = Content(given, resources)
+    except IsADirectoryError:
+        raise KinruleError(
+            f"{given} is a directory. Give a file; fit and predict read folders with --scheduler."
+        ) from None
     except OSError as error:
         raise KinruleError(f"{given} cannot be read: {error.strerror}. Check the path.") from None
     head = content.head

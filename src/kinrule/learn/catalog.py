@@ -43,6 +43,7 @@ def make_model(name: str, settings: Mapping[str, Any] | None = None) -> Any:
 
 def model_name(model: Any) -> str:
     """What commands call this model. A pipeline goes by its last step."""
+    model = model.estimator if hasattr(model, "shard_sizes_") else model
     kind = type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__
     return {"RuleSet": "rules", **{home: name for name, home in MODELS.items()}}.get(kind, kind)
 

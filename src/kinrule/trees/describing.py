@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kinrule.rules.explaining import WrittenValues
-from kinrule.rules.rule import Condition, conjunction, joined
+from kinrule.rules.rule import Bound, Condition, conjunction, joined
 from kinrule.rules.text import condition_text
 from kinrule.table.explanation import Explanation
 from kinrule.table.labels import plain_labels
@@ -16,6 +16,10 @@ from kinrule.trees.tree import Tree
 
 
 def _branch_text(condition: Condition) -> str:
+    """As in rule text, but shorter for missing values, which one branch of every node takes."""
+    known = joined((), condition._replace(missing=False))
+    if condition.missing and any(isinstance(part, Bound) or part.values for part in known):
+        return f"{condition_text(known)} or missing"
     return condition_text(joined((), condition))
 
 

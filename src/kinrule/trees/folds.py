@@ -17,16 +17,16 @@ def stratified_folds(labels: np.ndarray, count: int, random_state: Any) -> np.nd
 class Dealer(NamedTuple):
     """Stratified folds for pruning, which each part of a table can work out alone.
 
-    Each run of `count` rows of a class goes to every fold once, from a random one onward.
+    Each run of `n_folds` rows of a class goes to every fold once, from a random one onward.
     """
 
-    count: int
+    n_folds: int
     class_rows: np.ndarray
     seed: int
 
     @classmethod
-    def of(cls, count: int, class_rows: np.ndarray, random_state: Any) -> "Dealer":
-        return cls(count, class_rows, int(check_random_state(random_state).randint(2**31)))
+    def of(cls, n_folds: int, class_rows: np.ndarray, random_state: Any) -> "Dealer":
+        return cls(n_folds, class_rows, int(check_random_state(random_state).randint(2**31)))
 
     def folds(self, labels: np.ndarray, earlier: np.ndarray | int = 0) -> np.ndarray:
         """Each row's fold. `earlier` counts the rows of each class in earlier parts. A class's only row gets -1."""
@@ -36,11 +36,11 @@ class Dealer(NamedTuple):
         )
         within = np.arange(len(labels)) + (earlier - (own.cumsum() - own)).repeat(own)
         first, rows = (self.class_rows.cumsum() - self.class_rows).repeat(own), self.class_rows.repeat(own)
-        bits = (first + within // self.count + (self.seed << 32)).astype(np.uint64)
+        bits = (first + within // self.n_folds + (self.seed << 32)).astype(np.uint64)
         for _ in range(2):
             bits = (bits ^ bits >> 31) * np.uint64(0x9E3779B97F4A7C15)
         # A class's last, short run is not turned, so that the next class goes on from it and folds stay even.
-        turn = (bits >> 40).astype(np.int64) * (within // self.count < rows // self.count)
+        turn = (bits >> 40).astype(np.int64) * (within // self.n_folds < rows // self.n_folds)
         folds = np.empty(len(labels), np.int8)
-        folds[order] = np.where(rows > 1, (first + within + turn) % self.count, -1)
+        folds[order] = np.where(rows > 1, (first + within + turn) % self.n_folds, -1)
         return folds

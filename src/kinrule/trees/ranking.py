@@ -7,7 +7,7 @@ import numpy as np
 from kinrule.runtime.jit import bare_kernel
 from kinrule.runtime.threads import map_threads, spans
 from kinrule.table.table import Table
-from kinrule.trees.entries import sort_items, unsigned
+from kinrule.trees.entries import signed, sort_items, unsigned
 
 COLUMN = np.dtype([("place", "i4"), ("levels", "i4"), ("missing", "i4"), ("is_category", "i4")])
 """`levels` counts a column's ranks, and `place` is its column of `Ranked.ranks`. With no levels, `place` is its row of
@@ -68,7 +68,7 @@ def _rank_few(values: np.ndarray, ranks: np.ndarray, levels: np.ndarray, counts:
             slots[slot] = -1
         for row in range(values.shape[1]):
             value = values[column, row]
-            bits = np.float64(value).view(np.int64)
+            bits = signed(np.float64(value).view(np.int64))
             slot = (bits ^ bits >> 32) * 0x2545F4914F6CDD1D >> 64 - _HASH_BITS & (1 << _HASH_BITS) - 1
             while slots[slot] >= 0 and found[slots[slot]] != value:
                 slot = slot + 1 & (1 << _HASH_BITS) - 1
