@@ -9,7 +9,7 @@ from kinrule.neighbors.center_model import CenterClassifier
 from kinrule.neighbors.center_scores import SQUARED_GAP, Terms, column_terms, totals
 from kinrule.neighbors.class_means import Centers
 from kinrule.neighbors.indicators import slot_starts
-from kinrule.neighbors.refining import Space, common_slots
+from kinrule.neighbors.refining import PointSpace, common_slots
 from kinrule.parameters import check_number, check_option
 from kinrule.table.scaling import SCALES, divisors, resolve_scale
 from kinrule.table.stored import State, Stored
@@ -79,7 +79,7 @@ class PrototypeClassifier(CenterClassifier):
             # Medians put the bulk of the rows near 0, where float32 is finest.
             ends = np.array([table.numbers.min(axis=0), table.numbers.max(axis=0)])
             unit = (np.abs(ends - fills) / spreads).max(initial=float(bool(table.schema.categorical))) or 1.0
-            space = Space("euclidean", fills, 1 / (spreads * unit), common_slots(means), 0.5**0.5 / max(unit, 1))
+            space = PointSpace("euclidean", fills, 1 / (spreads * unit), common_slots(means), 0.5**0.5 / max(unit, 1))
             means = self._several(table, labels, space, self.n_prototypes).centers(space, means)
         self._adopt(means, fills, spreads)
 

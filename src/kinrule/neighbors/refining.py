@@ -28,7 +28,7 @@ _PACE = 3.5
 """The first step's length, in deviations within clusters, is this over the root of the number of steps."""
 
 
-class Space(NamedTuple):
+class PointSpace(NamedTuple):
     """Rows as points: (number - origin) * factor, and then the commonest indicators, at `height`."""
 
     measure: str
@@ -80,7 +80,7 @@ class Placed(NamedTuple):
     sizes: np.ndarray
     points: np.ndarray
 
-    def centers(self, space: Space, means: Centers) -> Centers:
+    def centers(self, space: PointSpace, means: Centers) -> Centers:
         """Back in the table's units."""
         numbers, indicators = np.hsplit(self.points, [len(space.origins)])
         offsets = numbers / space.factors + (space.origins - means.anchors)[self.owners]
@@ -137,7 +137,7 @@ def _clustered(points: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, n
 class _Placing:
     """The rows, in a random order, and the centers that are being placed among them."""
 
-    def __init__(self, space: Space, table: Table, labels: np.ndarray, random: np.random.RandomState) -> None:
+    def __init__(self, space: PointSpace, table: Table, labels: np.ndarray, random: np.random.RandomState) -> None:
         self.space, self.table, self.labels, self.random = space, table, labels, random
         self.order = random.permutation(len(table))
         by_class = self.order[np.argsort(labels[self.order], kind="stable")]
@@ -201,7 +201,7 @@ class _Placing:
 
 
 def place_centers(
-    space: Space,
+    space: PointSpace,
     table: Table,
     labels: np.ndarray,
     count: int,

@@ -7,7 +7,7 @@ import numpy as np
 from kinrule.neighbors.center_model import CenterClassifier
 from kinrule.neighbors.center_scores import OVERLAP, PRODUCT, Terms, column_terms, totals
 from kinrule.neighbors.class_means import Centers
-from kinrule.neighbors.refining import Space, common_slots
+from kinrule.neighbors.refining import PointSpace, common_slots
 from kinrule.parameters import check_number, check_option
 from kinrule.table.stored import Stored
 from kinrule.table.table import Table
@@ -83,7 +83,7 @@ class SoftSetClassifier(CenterClassifier):
         shifts, refine = np.minimum(means.anchors.min(axis=0), 0.0), self.threshold is None
         unit = (table.numbers.max(axis=0) - shifts).max(initial=float(bool(table.schema.categorical))) or 1.0
         measure = "euclidean" if not refine else "fuzzy" if self.similarity == "fuzzy" else "cosine"
-        space = Space(measure, shifts, np.full(len(shifts), 1 / unit), common_slots(means), 1 / max(unit, 1))
+        space = PointSpace(measure, shifts, np.full(len(shifts), 1 / unit), common_slots(means), 1 / max(unit, 1))
         placed = self._several(table, labels, space, self.n_templates, refine)
         if measure == "cosine":
             # All get one length, so that dot products rank them as cosines do: that of a typical row, or less if an

@@ -44,7 +44,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def around(cls, numbers: np.ndarray, shape: Shape) -> "Frame":
-        """From a sample of the images. Stray values are passed over, and the background is the median of the top line."""
+        """From a sample. Stray values are passed over, and the background is the median of the top line."""
         numbers = numbers[:: 1 + numbers.size // _VALUES_SAMPLED]
         values = numbers[~np.isnan(numbers)].astype(np.float64)
         for ends in ([0.001, 0.999], [0, 1]) if len(values) else ():
