@@ -86,12 +86,12 @@ def test_the_size_of_a_large_file_is_estimated(write):
 def test_a_second_file_takes_the_first_ones_names_types_and_spellings(write, notes):
     expected = like(read_dataset(write("unit_size,code,town,y\n1,1,Ely,yes\n2,x,Rye,no\n3,2,NA,no\n")))
     second = read_dataset(
-        write("Y,extra,TOWN,code,Unit Size\nYes.,?,ely,1.0,007\nno,1,Hove,NA,NA\nno,1,NA,2,1\n"), like=expected
+        write("Y,extra,TOWN,code,Unit Size\nYes.,?,ely.,1.0,007\nno,1,Hove,NA,NA\nno,1,NA,2,1\n"), like=expected
     )
     assert second.X.to_pydict() == {"unit_size": [7, None, 1], "code": ["1", None, "2"], "town": ["Ely", "Hove", "NA"]}
     assert second.y.to_pylist() == ["yes", "no", "no"]
     told = " ".join(notes)
-    assert all(part in told for part in ("'ely' taken as 'Ely'", "'Yes.' taken as 'yes'", "1 row with", "'Hove'"))
+    assert all(part in told for part in ("'ely.' taken as 'Ely'", "'Yes.' taken as 'yes'", "1 row with", "'Hove'"))
 
 
 def test_an_ambiguous_match_is_not_made(write):

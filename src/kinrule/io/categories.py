@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError, listing
-from kinrule.io.matching import by_fold, folded, folded_label
+from kinrule.io.matching import by_fold, folded
 from kinrule.io.spellings import NA_WORDS, NUMBER_PATTERNS, matches
 from kinrule.table.cells import as_categories, read_cells
 from kinrule.table.schema import MISSING, Column, category_text
@@ -20,10 +20,8 @@ _MOST_FRACTIONAL_CLASSES = 20
 class CategoryMatcher:
     """Respells one column's values as the model does, and keeps count of what it met."""
 
-    def __init__(
-        self, column: Column, missing_words: Callable[[], Collection[str]], fold: Callable[[str], str] = folded
-    ) -> None:
-        self.column, self._missing_words, self._fold = column, missing_words, fold
+    def __init__(self, column: Column, missing_words: Callable[[], Collection[str]]) -> None:
+        self.column, self._missing_words = column, missing_words
         self._known = set(map(category_text, column.categories))
         self._alike: dict[str, list[str]] | None = None
         self.respelled: dict[str, str] = {}
@@ -50,8 +48,8 @@ class CategoryMatcher:
         if text in NA_WORDS and text in self._missing_words():
             return None
         if self._alike is None:
-            self._alike = by_fold(self._known, self._fold)
-        alike = self._alike.get(self._fold(text), [])
+            self._alike = by_fold(self._known, folded)
+        alike = self._alike.get(folded(text), [])
         if len(alike) != 1:
             return text
         if isinstance(self.column.categories[0], str):  # TRUE for True, or 1.0 for 1, is no guess.
@@ -86,7 +84,7 @@ def doubt(values: pa.ChunkedArray, is_label: bool) -> str | None:
             return f"is read as categories, since its numbers have the unit {units[0].as_py()!r}. Remove the unit."
     if len(distinct) > _MOST_COMPARED:
         return None
-    groups = by_fold(values.unique().drop_null()[:_MOST_COMPARED].to_pylist(), folded_label).values()
+    groups = by_fold(values.unique().drop_null()[:_MOST_COMPARED].to_pylist(), folded).values()
     if alike := next((group for group in groups if len(group) > 1), None):
         return (
             f"has {listing(alike, 3)}, which differ only in letter case, spacing or punctuation. "

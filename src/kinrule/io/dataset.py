@@ -14,7 +14,7 @@ from kinrule.errors import KinruleError, listing
 from kinrule.io import categories
 from kinrule.io.categories import CategoryMatcher
 from kinrule.io.expected import Expected, Origin, align, likely_target, named_target
-from kinrule.io.matching import find_columns, folded, folded_label
+from kinrule.io.matching import find_columns
 from kinrule.io.opening import open_source
 from kinrule.io.options import ReadOptions
 from kinrule.io.reading import guessed_kinds
@@ -111,11 +111,11 @@ class DatasetReader:
         if self.target in self._columns.values():
             raise KinruleError(f"The model uses {self.target!r} to predict. Name the label column with --target.")
         classes = Column(self.target, "category", tuple(like.classes.tolist()))
-        self._label_matcher = self._matcher(classes, self.target, folded_label)
+        self._label_matcher = self._matcher(classes, self.target)
         return wanted, [*self._matchers, self.target]
 
-    def _matcher(self, column: Column, found: str, fold: Any = folded) -> CategoryMatcher:
-        return CategoryMatcher(column, lambda: self._missing_words if found in self._source.untyped else (), fold)
+    def _matcher(self, column: Column, found: str) -> CategoryMatcher:
+        return CategoryMatcher(column, lambda: self._missing_words if found in self._source.untyped else ())
 
     @cached_property
     def _missing_words(self) -> Collection[str]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinrule.errors import KinruleError, listing
-from kinrule.io.matching import find_columns, folded_label, match_names
+from kinrule.io.matching import find_columns, folded, match_names
 from kinrule.io.source import Source, note
 from kinrule.table.schema import Schema, category_text
 
@@ -59,11 +59,11 @@ def likely_target(source: Source, like: Expected, used: Collection[str]) -> str:
     """The unused column whose first values are most often the model's classes. Of several, the source's last."""
     if like.origin:
         raise KinruleError(f"{source.name} has no labels: it lacks the column {like.origin.target!r}. See --target.")
-    classes = {folded_label(category_text(label)) for label in like.classes.tolist()}
+    classes = {folded(category_text(label)) for label in like.classes.tolist()}
     others = [name for name in source.names if name not in used]
     shares = {}
     for name, values in next(source.map_blocks(lambda block: block.columns, others), {}).items() if others else ():
-        labels = [folded_label(category_text(value)) for value in values[:300].to_pylist() if value is not None]
+        labels = [folded(category_text(value)) for value in values[:300].to_pylist() if value is not None]
         shares[name] = sum(label in classes for label in labels) / max(len(labels), 1)
     top = max(shares.values(), default=0)
     best = [name for name, share in shares.items() if share == top > 0]
