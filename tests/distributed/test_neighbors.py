@@ -1,5 +1,6 @@
 """Sharded neighbours, prototypes and soft sets answer as one machine does."""
 
+import dask.array as da
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -45,6 +46,15 @@ def test_the_same_answers_as_one_machine_also_after_saving(model, tmp_path):
     tolerance = 1e-14 if isinstance(model, FuzzyKNNClassifier) else 0
     np.testing.assert_allclose(reopened.predict_proba(Q), alone.predict_proba(Q), rtol=tolerance)
     assert repr(reopened.explain(Q[4:7])) == repr(alone.explain(Q[4:7]))
+
+
+def test_each_shard_is_searched_on_its_own_worker(client):
+    model = distributed.fit(KNNClassifier(), da.zeros((800, 2), chunks=100), np.arange(800) % 2)
+    scored = client.persist(distributed.predict(model, da.zeros((4, 2))))
+    scored.compute()
+    tasks = client.cluster.scheduler.tasks
+    homes = [tasks[key].worker_restrictions for key in sorted(key for key in tasks if str(key).startswith("poll-"))]
+    assert homes == [{worker} for worker in sorted(client.nthreads())] * 4
 
 
 def test_ties_at_rank_k_across_shards():

@@ -14,7 +14,7 @@ from kinrule.distributed.polls import Votes, outcomes, polled, voting
 from kinrule.distributed.sharded import ShardedNeighbors
 from kinrule.distributed.shards import Common, Shard, joined_parts
 from kinrule.distributed.survey import Surveyed
-from kinrule.distributed.tasks import each, job, kept, merged, task_slots
+from kinrule.distributed.tasks import by_shard, each, job, kept, merged, task_slots
 from kinrule.neighbors.fuzzy import by_class_mean, by_neighbor_shares
 from kinrule.neighbors.memory import Rows
 from kinrule.neighbors.neighbor_model import LARGEST_AUTO_K, drawn_rows
@@ -32,9 +32,10 @@ def _gathered(data: Surveyed) -> tuple[list[Delayed], np.ndarray]:
     """Consecutive partitions joined, and their sizes. Each shard costs every query a search, so fewer are better."""
     rows, slots, parts = data.counts.sum(axis=1), task_slots(), data.rows()
     count = -(-int(rows.sum()) * len(data.schema) * data.number_size // (_SHARD_BYTES * slots)) * slots
-    homes = ((rows.cumsum() - rows / 2) * count / rows.sum()).astype(np.int64)
-    starts, join = np.flatnonzero(np.diff(homes, prepend=-1)).tolist(), job(joined_parts)
-    return [join(*parts[start:stop]) for start, stop in pairwise([*starts, len(parts)])], np.add.reduceat(rows, starts)
+    numbers = ((rows.cumsum() - rows / 2) * count / rows.sum()).astype(np.int64)
+    starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+    runs = [parts[start:stop] for start, stop in pairwise([*starts, len(parts)])]
+    return by_shard(job(joined_parts), runs, len(runs)), np.add.reduceat(rows, starts)
 
 
 def _table_of(rows: Rows) -> Table:
@@ -81,7 +82,7 @@ def _shards(common: Common, held: Held) -> list[Delayed]:
     if membership == "class_mean":
         means = fit_centers(PrototypeClassifier(scale=estimator.scale, n_jobs=1), held, codes)
         return each(_by_class_mean, held.parts, common, means)
-    shards = each(Shard, held.parts, common)
+    shards = by_shard(job(Shard, common), zip(held.parts), len(held.parts))
     if membership == "crisp":
         return shards
     k = min(estimator.n_neighbors, int(common.class_rows.sum()) - 1)

@@ -12,10 +12,11 @@ import numpy as np
 from dask.delayed import Delayed
 
 from kinrule.distributed.shards import Common, Shard
-from kinrule.distributed.tasks import job, merged
+from kinrule.distributed.tasks import by_shard, job, merged
 from kinrule.neighbors.memory import Rows
 from kinrule.neighbors.votes import Ballots
 from kinrule.neighbors.voting import Outcome, Voting, in_parts
+from kinrule.runtime.threads import spans
 from kinrule.search.refine import Found
 from kinrule.table.table import Table
 
@@ -93,8 +94,8 @@ def _nearest(k: int, one: Votes, other: Votes) -> Votes:
 
 def polled(shards: list[Delayed], queries: list[Delayed], k: int, crisp: bool = False) -> list[Delayed]:
     """For each task that gives a `Table`, one that gives its rows' `Votes`."""
-    poll = job(_poll, k, crisp)
-    return [merged(partial(_nearest, k), [poll(shard, own) for shard in shards]) for own in queries]
+    polls = by_shard(job(_poll, k, crisp), [(shard, own) for own in queries for shard in shards], len(shards))
+    return [merged(partial(_nearest, k), polls[span]) for span in spans(len(polls), len(shards))]
 
 
 def voting(common: Common, queries: Table, k: int) -> Voting:

@@ -35,7 +35,14 @@ def _of_array(model: Any, X: Any, proba: bool) -> Any:
     parts, is_sharded = partitions(X), isinstance(model, ShardedNeighbors)
     answers = model._scored(parts, proba) if is_sharded else each(_answers, parts, model, proba)
     rest, dtype = ((len(model.classes_),), np.float64) if proba else ((), model.classes_.dtype)
-    return da.concatenate([da.from_delayed(own, (rows, *rest), dtype) for own, rows in zip(answers, X.chunks[0])])
+    joined = da.concatenate([da.from_delayed(own, (rows, *rest), dtype) for own, rows in zip(answers, X.chunks[0])])
+
+    class Unfused(da.Array):
+        """Fusing an array's tasks forgets which worker each shard's tasks prefer."""
+
+        __dask_optimize__ = staticmethod(lambda graph, keys, **_: graph)
+
+    return Unfused(joined.dask, joined.name, joined.chunks, dtype) if is_sharded else joined
 
 
 def _of_frame(model: Any, X: Any, proba: bool) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from kinrule.distributed.shards import Common, Shard
-from kinrule.distributed.tasks import each, job, kept
+from kinrule.distributed.tasks import by_shard, each, job, kept
 from kinrule.errors import KinruleError, ModelFileError
 from kinrule.io.container import read_container, write_container
 from kinrule.io.expected import Origin
@@ -123,4 +123,4 @@ def open_shards(
             f"The model {path} is sharded, and {folder / absent[0]} is missing. Keep the folder beside the model file, "
             "under the file's name with .shards added."
         )
-    return common, kept(list(map(job(_read, common, folder), names, sizes))), np.array(sizes)
+    return common, kept(by_shard(job(_read, common, folder), zip(names, sizes), len(names))), np.array(sizes)

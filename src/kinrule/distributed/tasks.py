@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
+from itertools import count
 from typing import Any
 from uuid import uuid4
 
@@ -37,7 +38,8 @@ def job(work: Callable[..., Any], *common: Any) -> Callable[..., Delayed]:
     name = f"{work.__name__.strip('_')}-{uuid4().hex}"
     shared = dask.delayed(partial(work, *common), name=f"shared-{name}", traverse=False)
     call = dask.delayed(operator.call, name="call")
-    return lambda *own: call(shared, *own, dask_key_name=f"{name}{uuid4().hex}")
+    numbers = count()  # Dask takes equal tasks in the order of their names.
+    return lambda *own: call(shared, *own, dask_key_name=f"{name}-{next(numbers):09}")
 
 
 def each(work: Callable[..., Any], parts: Iterable[Delayed], *common: Any) -> list[Delayed]:
@@ -67,9 +69,28 @@ def kept(items: Sequence[Delayed]) -> list[Delayed]:
     return list(dask.persist(*items))
 
 
+def _worker_threads() -> dict[str, int]:
+    try:
+        return dict(default_client().nthreads())
+    except ValueError:  # There is no cluster.
+        return {}
+
+
 def task_slots() -> int:
     """How many tasks can run at once."""
-    try:
-        return max(1, sum(default_client().nthreads().values()))
-    except ValueError:
-        return thread_count()
+    return sum(_worker_threads().values()) or thread_count()
+
+
+def by_shard(task: Callable[..., Delayed], arguments: Iterable[Sequence[Any]], shards: int) -> list[Delayed]:
+    """`task(*own)` for each of the arguments, which go through the shards in turn. Each shard prefers one worker.
+
+    Left alone, Dask evens out its queues by copying shards about, until every worker has them all.
+    """
+    places = sorted((turn, worker) for worker, threads in _worker_threads().items() for turn in range(threads))
+    turns = [worker for _, worker in places]
+    tasks = []
+    for at, own in enumerate(arguments):
+        home = {"workers": [turns[at % shards % len(turns)]], "allow_other_workers": True} if turns else {}
+        with dask.annotate(**home):
+            tasks.append(task(*own))
+    return tasks
