@@ -98,6 +98,7 @@ def test_the_simplest_model_within_noise_is_recommended(audited):
     assert comparison.close_to_best() == ["best", "close"]
     assert comparison.recommend({"best": 9, "close": 5, "always behind": 2, "poor": 1}) == "close"
     assert comparison.recommend({"best": 4, "close": 5, "always behind": 2, "poor": 1}) == "best"
+    assert comparison.recommend({"best": 9, "close": 0, "always behind": 2, "poor": 1}) == "best"
 
 
 def test_balanced_judging_prefers_the_model_that_finds_the_rare_class(audited):

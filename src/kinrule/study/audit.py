@@ -75,8 +75,8 @@ def check_target(name: str, values: Sequence[object], counts: np.ndarray) -> Non
     except ValueError:
         continuous = False
     else:
-        scattered = classes > rows / 5 or np.count_nonzero(counts == 1) > classes / 4
-        fractional = (numbers[np.isfinite(numbers)] % 1).any()
+        scattered = classes > rows / 5 or int((counts == 1).sum()) > classes / 4
+        fractional = bool((numbers[np.isfinite(numbers)] % 1).any())
         continuous = (fractional or scattered) if classes > _FEW_CLASSES else fractional and classes > rows / 2
     if continuous:
         raise KinruleError(

@@ -1,13 +1,12 @@
 """Gradient boosting, to show what giving up explanations would gain."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from kinrule.runtime import progress
-from kinrule.runtime.threads import thread_count
 from kinrule.study.comparison import Comparison
 from kinrule.study.options import Options
 from kinrule.table.schema import UNSEEN
@@ -24,8 +23,6 @@ _MOST_ROWS = 200_000
 _WIDE = 50
 _FEWEST_FOR_CATEGORIES = 200
 """Boosting ignores a category of under ten rows, so a small table's go in as numbers."""
-_ROWS_PER_THREAD = 100_000
-"""OpenMP's threads spin between short steps, which on a busy machine is many times slower than one thread."""
 
 
 class BlackBox:
@@ -37,10 +34,6 @@ class BlackBox:
     def _matrix(self, table: Table) -> np.ndarray:
         ranked = [ranks[codes - UNSEEN] for ranks, codes in zip(self._ranks, table.codes.T)]
         return np.column_stack([table.numbers.astype(np.float64), *ranked])
-
-    def _limited(self, table: Table) -> Any:
-        threads = min(thread_count(self._options.n_jobs), 1 + len(table) // _ROWS_PER_THREAD)
-        return threadpool_limits(threads, "openmp")
 
     def fit(self, table: Table, y: np.ndarray) -> "BlackBox":
         bins = 32 if len(table.schema) > _WIDE else 255
@@ -68,15 +61,13 @@ class BlackBox:
         self._idle = len(self._classes) == 1 or not self._useful.any()
         self._commonest = np.bincount(labels).argmax()
         if not self._idle:
-            with self._limited(table):
-                self._model.fit(matrix[:, self._useful], labels)
+            self._model.fit(matrix[:, self._useful], labels)
         return self
 
     def predict(self, table: Table) -> np.ndarray:
         if self._idle:
             return np.repeat(self._classes[[self._commonest]], len(table))
-        with self._limited(table):
-            return np.asarray(self._classes[self._model.predict(self._matrix(table)[:, self._useful])])
+        return np.asarray(self._classes[self._model.predict(self._matrix(table)[:, self._useful])])
 
 
 class Boosted(NamedTuple):
@@ -98,8 +89,10 @@ def boosted(comparison: Comparison, options: Options) -> Boosted | None:
         comparison = comparison.first_round()
     rounds = int(np.clip(affordable / len(comparison.splits), _FEWEST_ROUNDS, _MOST_ROUNDS))
     size, predicted = min(_MOST_ROWS, max(1000, _WORK // width // trees)), []
-    for done, split in enumerate(comparison.splits):
-        progress.step("Trying a black box", done, len(comparison.splits))
-        rows = split.fitting.sample(size, options.seed)
-        predicted.append(BlackBox(rounds, options).fit(rows.table, rows.labels).predict(split.held.table))
+    # OpenMP's threads spin between short steps, which on a busy machine is many times slower than one thread.
+    with threadpool_limits(1, "openmp"):
+        for done, split in enumerate(comparison.splits):
+            progress.step("Trying a black box", done, len(comparison.splits))
+            rows = split.fitting.sample(size, options.seed)
+            predicted.append(BlackBox(rounds, options).fit(rows.table, rows.labels).predict(split.held.table))
     return Boosted(comparison, np.concatenate(predicted), size if size < len(fitting) else None)

@@ -44,7 +44,7 @@ def leaks(rows: Rows, seed: int) -> dict[str, float]:
         errors = 0
         for known, asked in halves:
             wrong = _guess(values[known], rows.labels[known], values[asked]) != rows.labels[asked]
-            errors += np.count_nonzero(wrong & judged[asked])
+            errors += int((wrong & judged[asked]).sum())
             if errors > _LEAK_ERRORS * baseline_errors:
                 break
         else:

@@ -1,5 +1,6 @@
 """Held-out predictions of several models on the same splits, and which of them to recommend."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kinrule.limits import MAX_ROWS
 from kinrule.study.contenders import Fitted
 from kinrule.study.scores import Z, row_weights, score, standard_error
 from kinrule.study.splits import Split
@@ -64,8 +66,9 @@ class Comparison:
     def weights(self) -> np.ndarray:
         return row_weights(self.truth, self.balanced)
 
-    def first_round(self) -> "Comparison":
-        count = len(self.splits) // self.repeats
+    def first_round(self, enough: int = MAX_ROWS) -> "Comparison":
+        """Or only as many of its splits as hold out `enough` rows."""
+        count = min(len(self.splits) // self.repeats, math.ceil(enough / len(self.splits[0].held)))
         trials = {name: trials[:count] for name, trials in self.trials.items()}
         return Comparison(self.splits[:count], trials, 1, self.balanced)
 
@@ -107,5 +110,10 @@ class Comparison:
         ]
 
     def recommend(self, complexity: Mapping[str, float]) -> str:
-        """The simplest model within noise of the best; one that beats the baseline, if any of them does."""
-        return min(self.close_to_best(), key=lambda name: (not self.beats_baseline(name), complexity[name]))
+        """The simplest model within noise of the best; one that beats the baseline, if any of them does.
+
+        A model that was refitted to a constant, of complexity 0, no longer beats it, whatever its splits did.
+        """
+        close = self.close_to_best()
+        useful = [name for name in close if complexity[name] and self.beats_baseline(name)]
+        return min(useful or close, key=complexity.__getitem__)

@@ -24,7 +24,7 @@ class Contender(NamedTuple):
     """Its name in the catalog."""
     title: str
     family: str
-    """"rules", "tree", "templates" or "neighbors"."""
+    """One of rules, tree, templates and neighbors."""
 
 
 class Fitted(NamedTuple):

@@ -16,6 +16,7 @@ from kinrule.study.rows import Rows
 Data = dict[str, Any]
 
 _RULES = 60
+_CURVE_ROWS = 1500
 _LEAST_IMPORTANCE = 0.0005
 _RANKED_COLUMNS, _SHOWN_COLUMNS = 12, 8
 _TREE_NODES, _TREE_DEPTH = 100, 12
@@ -70,7 +71,7 @@ def _outline(tree: Any) -> Data:
 
 
 def _curves(contest: Contest, options: Options) -> list[Data]:
-    comparison = contest.validation.first_round()
+    comparison = contest.validation.first_round(_CURVE_ROWS)
     chosen, quick = contest.final[contest.recommended].contender, [contest.final[n].contender for n in ("cart", "knn")]
     shown = [chosen, *(contender for contender in quick if contender.family != chosen.family)]
     return [
@@ -85,7 +86,11 @@ def report_details(contest: Contest, training: Rows, options: Options) -> Data:
     with progress.overall("Preparing the report", 3) as advance:
         drawn = _curves(contest, options)
         advance()
-        losses = None if shape else portraits.shuffling_losses(contest.validation, contest.recommended, options.seed)
+        losses = (
+            None
+            if shape
+            else portraits.shuffling_losses(contest.validation.first_round(), contest.recommended, options.seed)
+        )
         advance()
         values = tree.feature_importances_ if losses is None else losses
         ranked = np.lexsort((-tree.feature_importances_, -values.round(12)))[:_RANKED_COLUMNS]

@@ -1,8 +1,7 @@
 """From a file, database or data frame to the rows that a study uses."""
 
 import hashlib
-import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,20 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from kinrule.errors import KinruleError, listing
-from kinrule.io import opening
 from kinrule.io.dataset import Dataset, DatasetReader, Expected, Origin, open_dataset
 from kinrule.io.matching import find_columns, match_names
+from kinrule.io.opening import open_source
 from kinrule.io.options import ReadOptions
 from kinrule.study import audit
 from kinrule.study.evaluation import label_codes
+from kinrule.study.frames import is_path, is_unnamed, readable
 from kinrule.study.options import FEWEST_ROWS, Options
 from kinrule.study.rows import Rows
 from kinrule.study.sampling import affordable_rows, draw
-from kinrule.table.cells import Cells, as_categories, read_cells
+from kinrule.table.cells import as_categories, read_cells
 from kinrule.table.convert import conform_table, learn_table
 from kinrule.table.labels import learn_labels
-from kinrule.table.schema import array_schema
-from kinrule.table.sources import open_source
 
 
 class Material(NamedTuple):
@@ -49,47 +47,9 @@ class _Read(NamedTuple):
     unlabelled: int
 
 
-def _as_arrow(cells: Cells) -> pa.Array:
-    column, values = cells
-    if column.is_category:
-        return pa.array(column.categories, None if column.categories else pa.string()).take(
-            pa.array(values, mask=values < 0)
-        )
-    array = pa.array(np.round(values * 1e6) if column.kind == "datetime" else values, from_pandas=True)
-    if column.kind == "datetime":
-        return array.cast(pa.int64()).cast(pa.timestamp("us"))
-    return array.cast(pa.int32()).cast(pa.date32()) if column.kind == "date" else array
-
-
-def _readable(given: Any, target: Any, drop: Collection[str]) -> tuple[Any, str | None]:
-    """A path as it is, or any table in memory as an Arrow table; and the name of its target."""
-    named = target is None or isinstance(target, str)
-    if isinstance(given, str | os.PathLike):
-        if not named:
-            raise KinruleError("The target of a file is one of its columns. Give that column's name.")
-        return given, target
-    source = open_source(given)
-    names = source.names or array_schema(source.shape[1], "float64").names
-    columns = {
-        name: pa.nulls(source.shape[0]) if name in drop else _as_arrow(source.cells(at, name))
-        for at, name in enumerate(names)
-    }
-    if not named:
-        if np.shape(target) != source.shape[:1]:
-            raise KinruleError(f"target must be a column's name, or a label for each of the {source.shape[0]:,} rows.")
-        labels, target = target, str(getattr(target, "name", None) or "y")
-        while target in columns:
-            target += "_"
-        # NumPy would turn a list's missing labels into words.
-        labels = np.asarray(labels, None if hasattr(labels, "dtype") else object)
-        columns[target] = _as_arrow(read_cells(target, labels))
-    return pa.table(columns), target
-
-
 def _read(reader: DatasetReader, options: Options, labels_as: Any = None) -> _Read:
     """All the labelled rows if they are few enough, else a sample that is drawn while streaming."""
     size = options.sample or affordable_rows(len(reader.names))
-
     unlabelled = []
 
     def packed(batch: Dataset) -> pa.Table:
@@ -122,7 +82,7 @@ def _digests(rows: Rows, given: Any, is_whole: bool) -> dict[str, str]:
     for array in (rows.table.numbers, rows.table.codes, rows.labels):
         digest.update(array.data if array.size else b"")
     digests = {"rows": digest.hexdigest()}
-    if is_whole and isinstance(given, str | os.PathLike) and Path(given).is_file():
+    if is_whole and is_path(given) and Path(given).is_file():
         with Path(given).open("rb") as file:
             digests["file"] = hashlib.file_digest(file, "sha256").hexdigest()
     return digests
@@ -130,14 +90,12 @@ def _digests(rows: Rows, given: Any, is_whole: bool) -> dict[str, str]:
 
 def training_material(given: Any, target: Any, reading: ReadOptions, options: Options) -> Material:
     """Read and audit the training rows."""
-    source, target = _readable(given, target, {*options.drop} - {options.group})
+    source, target = readable(given, target, {*options.drop} - {options.group})
     groups: Sequence[str] = [] if options.group is None else [options.group]
     with open_dataset(source, reading, target, options.drop, keep=groups) as reader:
         dropped, kept, groups = (find_columns(names, reader.names) for names in (options.drop, options.keep, groups))
         if reader.target in (*groups, *dropped):
-            raise KinruleError(
-                f"{reader.target!r} is the target, so it cannot be dropped or be the group. See --target."
-            )
+            raise KinruleError(f"{reader.target!r} is the target, so it cannot be dropped or grouped. See --target.")
         read = _read(reader, options)
     classes, labels = _labels(read.y, reader.target)
     if (units := len(np.unique(read.units))) < (2 if groups else FEWEST_ROWS) or len(labels) < FEWEST_ROWS:
@@ -153,7 +111,7 @@ def training_material(given: Any, target: Any, reading: ReadOptions, options: Op
     image_shape = options.image_shape or reader.image_shape or audit.square_images(table.select(pixels))
     if image_shape:
         audit.check_images(table.schema.select(pixels), image_shape)
-    if image_shape or not (isinstance(given, str | os.PathLike) or open_source(given).names):
+    if image_shape or is_unnamed(given):
         # Images need every pixel, and an array's model is simplest to use at the array's own width.
         excluded = {name: reason for name, reason in excluded.items() if reason != "constant"}
     if not (used := [name for name in table.schema.names if name not in excluded]):
@@ -163,16 +121,16 @@ def training_material(given: Any, target: Any, reading: ReadOptions, options: Op
     rows = Rows(table.select(used), classes, labels, read.origins, read.units)
     digests = _digests(rows, given, read.total == len(rows))
     excluded |= dict.fromkeys(dropped, "dropped")
-    name = Path(reader.name).name if isinstance(given, str | os.PathLike) else None
+    name = Path(reader.name).name if is_path(given) else None
     return Material(rows, read.total, read.unlabelled, name, reader.origin, digests, excluded, image_shape)
 
 
 def test_material(given: Any, training: Material, reading: ReadOptions, options: Options) -> Material:
     """The test rows, with the training rows' columns and classes, and after those any class that training lacks."""
-    is_pair = isinstance(given, tuple) and len(given) == 2
-    source, target = _readable(*(given if is_pair else (given, None)), training.excluded.keys() - {options.group})
+    table, labels = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+    source, target = readable(table, labels, training.excluded.keys() - {options.group})
     schema, classes = training.rows.table.schema, training.rows.classes
-    with opening.open_source(source, reading, training.origin.columns) as opened:
+    with open_source(source, reading, training.origin.columns) as opened:
         groups = match_names([] if options.group is None else [options.group], opened.names).values()
         reader = DatasetReader(opened, reading, target, like=Expected(schema, classes, training.origin), keep=[*groups])
         read = _read(reader, options, labels_as=pa.string())

@@ -79,7 +79,7 @@ class Study(Result):
         )
         notice = "" if self.recommended == "rules" else other
         sql = "-- No SQL could be checked: see the report's warning." if self._sql_fault else self.rules.to_sql()
-        files = {
+        files: dict[str, Any] = {
             "report.html": self.to_html(command),
             "summary.json": json_text(self._summary),
             "model.kinrule": lambda path: save(self.model, path, origin=self._origin),

@@ -35,7 +35,7 @@ def _mean_interval(right: np.ndarray, weights: np.ndarray, units: np.ndarray, re
     """Wilson's interval on the number of independent rows that would give the same standard error."""
     share, error = float(weights @ right), standard_error(right, weights, units)
     totals = np.bincount(units, weights)
-    fewest, most = 1 / (totals @ totals), 1 / (weights @ weights) / repeats
+    fewest, most = 1 / float(totals @ totals), 1 / float(weights @ weights) / repeats
     return interval(share, min(most, max(fewest, share * (1 - share) / error**2)) if error > 1e-12 else fewest)
 
 

@@ -5,26 +5,21 @@ from typing import Any
 from kinrule.views.figures import columns, paragraph, percent
 
 Data = dict[str, Any]
+Highlight = tuple[str, str, float | None, float]
+"""Data set, method, and the published and measured accuracy."""
 
 
-def _soft_set_rows(results: Data) -> list[tuple[str, str, float | None, float]]:
+def _soft_set_rows(results: Data) -> list[Highlight]:
     rows = []
     for name, found in results.items():
         rows += [(name, method["title"], method["published"], method["measured"]) for method in found["methods"][:4]]
-        rows += [
-            (
-                name,
-                f"{method['title'].split(',')[0]} with pixels that wrap around{suffix}",
-                method["published"],
-                method["wrapped"],
-            )
-            for method, suffix in zip(found["methods"], ("", ", Algorithm 3"))
-            if name == "mnist"
-        ]
+        if name == "mnist":
+            for method, title in zip(found["methods"], ("Algorithm 1", "Algorithm 3")):
+                rows.append((name, f"{title} with pixels that wrap around", method["published"], method["wrapped"]))
     return rows
 
 
-def _data_mining_rows(results: Data) -> list[tuple[str, str, float | None, float]]:
+def _data_mining_rows(results: Data) -> list[Highlight]:
     rows = []
     for name, found in results.items():
         for line in found["neighbors"]:
@@ -37,8 +32,7 @@ def _data_mining_rows(results: Data) -> list[tuple[str, str, float | None, float
     return rows
 
 
-def _highlights(data: Data) -> dict[str, list[tuple[str, str, float | None, float]]]:
-    """By paper: data set, method, and the published and measured accuracy."""
+def _highlights(data: Data) -> dict[str, list[Highlight]]:
     choose = {"soft-set": _soft_set_rows, "data-mining": _data_mining_rows}
     return {paper: choose[paper](results) for paper, results in data["papers"].items()}
 
