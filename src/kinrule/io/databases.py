@@ -24,11 +24,11 @@ def _quoted(*names: str) -> str:
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
-def _driver(module: str, extra: str) -> Any:
+def _driver(module: str, requirement: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise KinruleError(f"This source needs {module}. Install it with: pip install 'kinrule[{extra}]'") from None
+        raise KinruleError(f"This source needs {module}. Install it with: pip install {requirement}") from None
 
 
 class _Database(BatchSource):
@@ -174,7 +174,7 @@ class PostgresSource(_Database):
     """The password goes to the driver apart from the URL, which its messages may quote."""
 
     def __init__(self, url: str, options: ReadOptions, resources: ExitStack) -> None:
-        psycopg = _driver("psycopg", "postgresql")
+        psycopg = _driver("psycopg", "'psycopg[binary]'")
         self.name, passwords = split_passwords(url)
         self._errors, self._cursors = psycopg.Error, 0
         address = re.sub(r"^\w+\+\w+://", "postgresql://", self.name)
