@@ -154,3 +154,21 @@ def test_rule_text_finds_the_column_of_its_classes(write):
     for text in ("flag,y,x\n1,0,1\n0,1,1\n", "x,town\n1,a\n", "x\n1\n"):
         with pytest.raises(KinruleError, match="--target"):
             read_dataset(write(text), like=rules)
+
+
+def test_spellings_of_one_label_stay_apart_and_are_told_when_streaming_too(write, notes, small_chunks):
+    with open_dataset(write("x,y\n" + "1,1\n2,no\n" * 50 + "1,1.0\n2,No\n")) as reader:
+        assert {label for batch in reader.batches() for label in batch.y.to_pylist()} == {"1", "1.0", "no", "No"}
+    assert "'1', '1.0' (and 1 more likewise)" in notes[-1] and "separate classes" in notes[-1]
+
+
+def test_a_last_row_named_total_is_never_lost_and_never_a_class(write, notes, small_chunks):
+    start = "brand,x,y\n" + "Shell,1,0\nBP,2,1\n" * 20
+    real = read_dataset(write(start + "Total,4,1\n"))
+    assert real.X["brand"][-1].as_py() == "Total" and "looks like totals" in notes[-1]
+    assert len(features(write(start + "Total,60,20\n"), like(real))) == 41
+    assert read_dataset(write(start + "Total,60,\n")).unlabelled == 1
+    for expected in (None, like(real)):
+        with open_dataset(write(start + "Total,60,20\n"), like=expected) as reader:
+            with pytest.raises(KinruleError, match="looks like totals.*'20'"):
+                list(reader.batches())

@@ -52,7 +52,6 @@ VARIANTS = {
     "group names": "who,measures,,where,\n" + TEXT,
     "Excel's separator line": "sep=;\n" + saved(delimiter=";"),
     "separator at line ends": TEXT.replace("\n", ",\n"),
-    "totals": TEXT + "Total,1209.75,21,,\n",
     "decimal commas": saved(delimiter=";").replace(".", ",").replace("1200", "1.200"),
     "gzip": gzip.compress(TEXT.encode()),
 }

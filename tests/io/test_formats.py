@@ -180,3 +180,8 @@ def test_altered_files_are_read_or_refused(read, content, data):
         content = content[:at] + patch + content[at + data.draw(st.integers(0, 2)) :]
     with suppress(KinruleError):
         assert len({len(values) for values in read(content).values()}) == 1
+
+
+def test_formulas_without_stored_results_are_told(workbook, notes):
+    read_table(workbook(Data=[("n", "twice"), (1, "=A2*2"), (2, "=A3*2")]))
+    assert "'twice'" in notes[-1] and "formulas" in notes[-1]

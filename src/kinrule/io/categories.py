@@ -71,26 +71,53 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
-def doubt(values: pa.ChunkedArray, is_label: bool) -> str | None:
-    """What suggests that a text column's categories are not the ones that the user means."""
-    if not is_text(values.type):
-        return None
-    distinct = values[: 5 * _MOST_COMPARED].unique().drop_null()
+class Doubts:
+    """Gathers, batch by batch, what suggests that categories or labels are not the ones that the user means."""
+
+    def __init__(self) -> None:
+        self._distinct: dict[str, pa.Array] = {}
+        self._labels: list[pa.ChunkedArray] = []
+        """Those of the last two batches, since the last may be short."""
+
+    def add(self, table: pa.Table) -> None:
+        for name, values in zip(table.column_names, table.columns):
+            if is_text(values.type):
+                seen = self._distinct.get(name, values[: 5 * _MOST_COMPARED].unique())
+                if len(seen) <= _MOST_COMPARED:
+                    seen = pa.chunked_array([seen, *values.chunks]).unique()[: _MOST_COMPARED + 1]
+                self._distinct[name] = seen
+
+    def add_labels(self, labels: pa.ChunkedArray) -> None:
+        if len(labels):
+            self._labels = [*self._labels[-1:], labels]
+
+    def lone_last_label(self) -> str | None:
+        """The last row's label, if it has one that the rows before it do not."""
+        if not self._labels:
+            return None
+        labels = pa.chunked_array([chunk for part in self._labels for chunk in part.cast(pa.string()).chunks])
+        return labels[-1].as_py() if 0 < pc.index(labels, labels[-1]).as_py() == len(labels) - 1 else None
+
+    def remarks(self, target: str) -> list[str]:
+        doubts = {name: _doubt(seen.drop_null(), name == target) for name, seen in self._distinct.items()}
+        return [f"Column {name!r} {doubt}" for name, doubt in doubts.items() if doubt]
+
+
+def _doubt(distinct: pa.Array, is_label: bool) -> str | None:
     if not is_label and len(distinct) > _FEWEST_MEASUREMENTS:
         if matches(distinct, r"^(-?(0|[1-9]\d*)(\.\d+)?)?$").all() and matches(distinct, r"\.").any():
             return "is stored as text, so its numbers are categories. Convert it if they are measurements."
         units = pc.extract_regex(distinct[:100], r"^-?[\d.,]+ ?(?P<unit>[^\d.,]{1,12})$").flatten()[0].unique()
         if len(units) == 1 and not units.null_count:
             return f"is read as categories, since its numbers have the unit {units[0].as_py()!r}. Remove the unit."
-    if len(distinct) > _MOST_COMPARED:
+    groups = [group for group in by_fold(distinct[:_MOST_COMPARED].to_pylist(), folded).values() if len(group) > 1]
+    if not groups:
         return None
-    groups = by_fold(values.unique().drop_null()[:_MOST_COMPARED].to_pylist(), folded).values()
-    if alike := next((group for group in groups if len(group) > 1), None):
-        return (
-            f"has {listing(alike, 3)}, which differ only in letter case, spacing or punctuation. "
-            "They stay separate: correct the file if they are one value."
-        )
-    return None
+    more = f" (and {len(groups) - 1:,} more likewise)" if len(groups) > 1 else ""
+    return (
+        f"has {listing(groups[0], 3)}{more}, which differ only in letter case, spacing or a final dot or .0. They stay "
+        f"separate {'classes' if is_label else 'categories'}: correct the file if they are one."
+    )
 
 
 def ordinary_labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:

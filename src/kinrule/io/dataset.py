@@ -69,6 +69,7 @@ class DatasetReader:
         self.keep = list(dict.fromkeys(find_columns(keep, source.names)))
         self._matchers: dict[str, CategoryMatcher] = {}
         self._label_matcher: CategoryMatcher | None = None
+        self._doubts = categories.Doubts()
         written: list[str] = []
         target = None if target is None else named_target(source, target)
         if like is None:
@@ -127,10 +128,6 @@ class DatasetReader:
     def read(self) -> Dataset:
         dataset = self._dataset(self._typed.whole(), 0)
         self._finish(len(dataset.rows), dataset.unlabelled)
-        if self._like is None:
-            for name, values in zip([*self._columns, self.target], [*dataset.X.columns, dataset.y]):
-                if doubt := categories.doubt(values, is_label=name == self.target):
-                    note(self._source, f"Column {name!r} {doubt}")
         return dataset
 
     def batches(self, is_part: bool = False) -> Iterator[Dataset]:
@@ -158,12 +155,14 @@ class DatasetReader:
         y, kept = None, {name: rows.written[name] for name in self.keep}
         if self._labelled:
             y = self._labels(rows)
+            self._doubts.add_labels(y)
             if y.null_count:
                 known = y.is_valid().to_numpy()
                 X, y, numbers = X.filter(known), y.filter(known), numbers[known]
                 kept = {name: values.filter(known) for name, values in kept.items()}
             if self._like is None:
                 categories.check_not_continuous(y, self.name, self.target)
+                self._doubts.add(X.append_column(self.target, y))
         return Dataset(X, y, numbers, kept, rows.length - len(numbers), self.origin, self.name, self.image_shape)
 
     def _labels(self, rows: Rows) -> pa.ChunkedArray:
@@ -181,10 +180,16 @@ class DatasetReader:
         if self._labelled and not count and not is_part:
             cause = f"no label in column {self.target!r}. Check --target" if unlabelled else "no rows. Give it some"
             raise KinruleError(f"{self.name} has {cause}.")
+        if self._source.may_end_in_totals and (label := self._doubts.lone_last_label()) is not None:
+            raise KinruleError(
+                f"{self.name}: the last row looks like totals, and no other row has its label, {label!r}. Delete it, "
+                "or move it up if it is a real row."
+            )
         if unlabelled:
             note(self._source, f"Rows without a label in {self.target!r}, left out: {unlabelled:,}.")
         fitted = bool(self._like and self._like.fitted)
         said = [text for name, seen in self._matchers.items() for text in seen.remarks(f"Column {name!r}", fitted)]
+        said += self._doubts.remarks(self.target)
         if labels := self._label_matcher:
             if labels.unseen_rows == count and fitted:
                 raise KinruleError(

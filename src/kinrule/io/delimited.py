@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 from kinrule.errors import KinruleError
 from kinrule.io.chunks import count_lines, open_quote, whole_rows
 from kinrule.io.content import Content, wrong_encoding
-from kinrule.io.layout import ends_in_totals, filled, find_layout, usual_width
+from kinrule.io.layout import filled, find_layout, look_for_totals, usual_width
 from kinrule.io.options import SEPARATORS, ReadOptions
 from kinrule.io.source import Block, Source, map_ahead, note
 from kinrule.io.text import EMPTY, blank_rows, text_bytes, tidied
@@ -129,8 +129,7 @@ class DelimitedSource(Source):
 
     def map_blocks(self, work: Callable[[Block], T], names: Sequence[str], threads: int = 1) -> Iterator[T]:
         def marked() -> Iterator[tuple[int, bytes, bool]]:
-            chunks = self._chunks()
-            for index, (chunk, following) in enumerate(pairwise(item for part in (chunks, [None]) for item in part)):
+            for index, (chunk, following) in enumerate(pairwise(chain(self._chunks(), [None]))):
                 yield index, chunk or b"", following is None
 
         return map_ahead(lambda item: work(self._block(*item, names)), marked(), threads)
@@ -147,9 +146,8 @@ class DelimitedSource(Source):
             kept = np.ones(len(columns[0]), bool)
             kept[blank] = False
             columns = [column.filter(kept) for column in columns]
-        if is_last and ends_in_totals(columns):
-            note(self, "The last row holds totals, and is left out.")
-            columns = [column[:-1] for column in columns]
+        if is_last:
+            look_for_totals(self, columns)
 
         def place(row: int) -> str:
             return f"line {self._line_of(index, row):,}"

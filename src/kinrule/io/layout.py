@@ -7,11 +7,10 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError
 from kinrule.io.options import ReadOptions
-from kinrule.io.source import check_width, checked_names
+from kinrule.io.source import Source, check_width, checked_names, note
 from kinrule.io.spellings import NA_WORDS, looks_measured
 from kinrule.io.text import EMPTY, tidy_value
 
@@ -80,13 +79,12 @@ def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, known: C
     return Layout(start, has_header, judge.is_clear_header(start), names)
 
 
-def ends_in_totals(columns: Sequence[pa.Array]) -> bool:
-    """Whether the last row is a word such as Total, which no other row has there, and then only numbers."""
-    cells = [(column, cell) for column in columns if len(column) > 2 and (cell := column[-1].as_py()).strip()]
-    if len(cells) < 2 or not _TOTAL.fullmatch(cells[0][1].strip()):
-        return False
-    is_alone = pc.index(*cells[0]).as_py() == len(columns[0]) - 1
-    return is_alone and all(looks_measured(cell.strip()) for _, cell in cells[1:])
+def look_for_totals(source: Source, columns: Sequence[pa.Array]) -> None:
+    """Tell of a last row that is a word such as Total, and then only numbers. It may be real, so it stays."""
+    cells = (cell for column in columns if len(column) and (cell := column[-1].as_py().strip()))
+    if _TOTAL.fullmatch(next(cells, "")) and (numbers := list(cells)) and all(map(looks_measured, numbers)):
+        source.may_end_in_totals = True
+        note(source, "The last row looks like totals, and is read like any other. If it holds totals, delete it.")
 
 
 def _is_numbering(row: Row, new_words: int) -> bool:

@@ -13,7 +13,7 @@ _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\
 def folded(value: str) -> str:
     """Without regard to case, surrounding spaces, typography, a final dot, or the .0 of a whole number."""
     value = " ".join(unicodedata.normalize("NFKC", value).translate(_TYPOGRAPHY).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", value.removesuffix("."))
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", value.removesuffix("."))
 
 
 def folded_name(name: str) -> str:

@@ -41,6 +41,8 @@ class Source(ABC):
     names: Sequence[str]
     estimated_rows: int | None = None
     has_header: bool = True
+    may_end_in_totals: bool = False
+    """Known once the last row has been read."""
     image_shape: tuple[int, ...] | None = None
     untyped: Mapping[str, str] = {}
     """The columns that come as text, each with the kind that it must have, or "any"."""

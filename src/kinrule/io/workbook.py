@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError, listing
 from kinrule.io.content import Content
-from kinrule.io.layout import ends_in_totals, filled, find_layout
+from kinrule.io.layout import filled, find_layout, look_for_totals
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import TableSource, note
 from kinrule.io.text import EMPTY, blank_rows, tidied
@@ -52,15 +52,19 @@ class SheetSource(TableSource):
         grid = [column.take(kept) for column in grid]
         if len(blank):
             note(self, f"Rows without any value, left out: {len(blank):,}.")
-        if ends_in_totals(grid):
-            note(self, "The last row holds totals, and is left out.")
-            grid = [column[:-1] for column in grid]
+        look_for_totals(self, grid)
         grid = [tidied(column, (*EMPTY, *options.missing)) for column in grid]
         named = {
             name or f"c{position}": column
             for position, (name, column) in enumerate(zip(layout.names, grid), 1)
             if name or column.null_count < len(column)
         }
+        if len(kept) and (empty := [name for name, column in named.items() if column.null_count == len(column)]):
+            note(
+                self,
+                f"Columns without any value: {listing(empty, 6)}. If they hold formulas, save the workbook from a "
+                "spreadsheet program, which stores their results.",
+            )
         self._start, self._positions = start, {name: position for position, name in enumerate(layout.names)}
         super().__init__(self.name, pa.table(named))
         self._sheet_rows, self.has_header = kept + start + 1, layout.has_header
