@@ -16,6 +16,8 @@ _MS = (2.0, 1.5, 3.0)
 _TUNING_ROWS, _TUNING_CELLS = 50_000, 10_000_000
 _ROWS_PER_PROTOTYPE = 50
 _MOST_PROTOTYPES = 20
+_MOST_LEARNED_COLUMNS = 1000
+"""Learning a distance for every split of a wider table takes too long."""
 
 
 class Contender(NamedTuple):
@@ -25,6 +27,21 @@ class Contender(NamedTuple):
     title: str
     family: str
     """One of rules, tree, templates and neighbors."""
+
+
+_EVERYONE = (
+    Contender("rules", "rules", "Rule list", "rules"),
+    Contender("cart", "cart", "CART tree", "tree"),
+    Contender("id3", "id3", "ID3 tree", "tree"),
+    Contender("prototype", "prototype", "Nearest class mean", "templates"),
+    Contender("soft-set", "soft-set", "Soft set", "templates"),
+    Contender("multi-prototype", "prototype", "Several prototypes a class", "templates"),
+    Contender("knn", "knn", "Nearest neighbours", "neighbors"),
+    Contender("fuzzy-knn", "fuzzy-knn", "Fuzzy neighbours", "neighbors"),
+    Contender("auto-knn", "auto-knn", "Tuned neighbours", "neighbors"),
+    Contender("image-knn", "image-knn", "Image neighbours", "neighbors"),
+)
+"""Of two with equal complexity, the earlier is the simpler."""
 
 
 class Fitted(NamedTuple):
@@ -72,22 +89,14 @@ class Fitted(NamedTuple):
 
 
 def contenders(rows: Rows, options: Options) -> list[Contender]:
-    """Those that suit the data. Of two with equal complexity, the earlier is the simpler."""
-    several = not rows.table.schema.categorical and _prototypes_per_class(rows) > 2
-    found = [
-        Contender("rules", "rules", "Rule list", "rules"),
-        Contender("cart", "cart", "CART tree", "tree"),
-        Contender("id3", "id3", "ID3 tree", "tree"),
-        Contender("prototype", "prototype", "Nearest class mean", "templates"),
-        Contender("soft-set", "soft-set", "Soft set", "templates"),
-        several and Contender("multi-prototype", "prototype", "Several prototypes a class", "templates"),
-        Contender("knn", "knn", "Nearest neighbours", "neighbors"),
-        Contender("fuzzy-knn", "fuzzy-knn", "Fuzzy neighbours", "neighbors"),
-        Contender("image-knn", "image-knn", "Image neighbours", "neighbors")
-        if options.image_shape
-        else Contender("auto-knn", "auto-knn", "Tuned neighbours", "neighbors"),
-    ]
-    return [contender for contender in found if contender]
+    """Those that suit the data."""
+    schema, images = rows.table.schema, options.image_shape is not None
+    unsuited = {
+        "multi-prototype": schema.categorical or _prototypes_per_class(rows) < 3,
+        "auto-knn": images or len(schema) > _MOST_LEARNED_COLUMNS,
+        "image-knn": not images,
+    }
+    return [contender for contender in _EVERYONE if not unsuited.get(contender.name)]
 
 
 def _prototypes_per_class(rows: Rows) -> int:
