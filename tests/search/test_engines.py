@@ -109,6 +109,13 @@ def test_extreme_magnitudes_change_nothing(engine, metric, unit):
 
 
 @pytest.mark.parametrize("engine", [scan, tree])
+def test_distances_that_underflow_still_tie(engine):
+    X, Q = np.split(np.random.default_rng(0).integers(0, 9, (400, 5)) * 5e-324, [360])
+    every = query_with(engine, X, Q, len(X))
+    np.testing.assert_array_equal(query_with(engine, X, Q, 30)[1], every[1][:, :30])
+
+
+@pytest.mark.parametrize("engine", [scan, tree])
 def test_thousands_of_different_rows_tie(engine):
     X = np.vstack([np.eye(1500, dtype=np.uint8), np.full((1, 1500), 9, np.uint8)])
     distances, indices = query_with(engine, X[::-1], np.zeros((3, 1500)), 2)

@@ -2,21 +2,14 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from kinrule.rules.matching import Tester
 from kinrule.rules.rule import Condition
 from kinrule.table.table import Table
 
 _CACHE_BYTES = 1 << 28
-
-
-@intrinsic
-def popcount(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
 def packed(flags: np.ndarray) -> np.ndarray:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinrule.rules.bits import RowSets, count, packed, popcount
+from kinrule.rules.bits import RowSets, count, packed
 from kinrule.rules.matching import Matcher
 from kinrule.rules.rule import Rule
+from kinrule.runtime.bits import count_bits
 from kinrule.runtime.jit import inner, kernel
 from kinrule.table.schema import Value
 from kinrule.table.table import Table
@@ -30,11 +31,11 @@ def _pessimistic_error(rows: float, errors: float) -> float:
 @inner
 def _error_among(rows: np.ndarray, near: np.ndarray, passing: np.ndarray, own: np.ndarray) -> float:
     """The pessimistic error of `rows`, joined by the `near` ones that are not `passing`."""
-    total = errors = np.uint64(0)
+    total = errors = 0
     for word in range(len(rows)):
         chosen = rows[word] | near[word] & ~passing[word]
-        total += popcount(chosen)
-        errors += popcount(chosen & ~own[word])
+        total += count_bits(chosen)
+        errors += count_bits(chosen & ~own[word])
     return _pessimistic_error(float(total), float(errors))
 
 

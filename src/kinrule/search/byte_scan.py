@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from kinrule.runtime.bits import count_bits
 from kinrule.runtime.jit import Whole, inlined, kernel
 from kinrule.runtime.threads import map_threads, spans
 from kinrule.search.candidates import Bound, Candidates, Request, follow_kth, offer
@@ -14,7 +16,6 @@ from kinrule.search.metric import LARGEST, SQUARES, SUM
 from kinrule.search.sketch import Sketched, Sketcher
 from kinrule.search.space import Space
 from kinrule.search.tile import QUERIES, ROWS, SHAPE, SHIFT, kept_tile, passing_rows, tile
-from kinrule.search.vectors import count_bits, lowest_bit
 
 _NO_ROW = -(2**30)
 """The closeness of padding, below that of any point."""
@@ -48,7 +49,7 @@ def _floor(own: float, limit: float) -> np.int32:
 def _offer_rows(found: Candidates, q: Whole, own: float, tags: np.ndarray, closeness: np.ndarray, rows: int) -> None:
     """Offer the rows of a panel whose bits are set."""
     while rows:
-        lane = np.uint64(lowest_bit(rows))
+        lane = np.uint64(trailing_zeros(rows))
         rows &= rows - 1
         tag = np.int64(tags[lane])
         score = own + ((tag & 1) - 2 * np.int64(closeness[lane]))
@@ -122,7 +123,7 @@ def _scan(
             for p in range(np.uint64(first), np.uint64(min(first + block, count))):
                 hits = tile(norm, panels.words[p], panels.starts[p], group_words, group_floors, out)
                 while hits:
-                    line = np.uint64(lowest_bit(hits))
+                    line = np.uint64(trailing_zeros(hits))
                     hits &= hits - 1
                     q = np.uint64(group) + line
                     _offer_rows(found, q, own[q], panels.tags[p], out[line], passing_rows(out[line], floors[q]))

@@ -9,6 +9,8 @@ from kinrule.runtime.jit import Whole, inlined, inner
 FAR = 1e300
 """Above every score, yet finite."""
 _TINY = 1e-290
+_UNDERFLOW = 1e-307
+"""Above what a true distance can lose to underflow, which a large gain would show."""
 _SORTED_UP_TO = 8
 
 
@@ -58,7 +60,7 @@ class Request(NamedTuple):
 
 @inlined
 def highest_score(distance: float, gain: float, margin: float, power: float) -> float:
-    root = gain * distance + margin
+    root = gain * (distance + _UNDERFLOW) + margin
     return min(FAR, (root * root if power == 2 else root if power == 1 else root**power) + _TINY)
 
 

@@ -7,6 +7,7 @@ is a float scan at the processor's full rate.
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from kinrule.runtime.jit import Whole, inlined, kernel
 from kinrule.runtime.threads import map_threads, spans
@@ -19,7 +20,6 @@ from kinrule.search.kd_build import AXIS, COUNT, FIRST, MAX_DEPTH, Tree, build_t
 from kinrule.search.lanes import LANES, POWER_ERROR, near_box, score_leaf, within
 from kinrule.search.metric import POWERS
 from kinrule.search.space import Space
-from kinrule.search.vectors import lowest_bit
 
 Measure = tuple[int, float, int, float]
 
@@ -49,7 +49,7 @@ def _visit(
     score_leaf(measure, tree.leaves[leaf], queries[q], scores)
     lanes = within(scores, found.limits[q]) & ((1 << min(LANES, len(tree.points) - int(np.int64(leaf)) * LANES)) - 1)
     while lanes:
-        lane = np.uint64(lowest_bit(lanes))
+        lane = np.uint64(trailing_zeros(lanes))
         offer(found, q, scores[lane], np.int64(tree.points[leaf * np.uint64(LANES) + lane]))
         lanes &= (lanes - 1) & within(scores, found.limits[q])
 
@@ -90,7 +90,7 @@ def _search(
                 continue
             leaf = tree.nodes[node, FIRST]
             while near:
-                q = first + lowest_bit(near)
+                q = first + trailing_zeros(near)
                 near &= near - 1
                 if not homes[q] <= leaf < homes[q] + around:
                     _visit(tree, measure, np.uint64(leaf), queries, np.uint64(q), found, scores)

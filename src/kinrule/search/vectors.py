@@ -106,18 +106,6 @@ def emitted(write: Callable[..., Any]) -> Callable[..., Any]:
     return generate
 
 
-@intrinsic
-def lowest_bit(_: Any, mask: Any) -> Any:
-    """The position of the lowest set bit of an int64 that is not 0."""
-    return types.int64(types.int64), emitted(lambda code, value: code.cttz(value, ir.IntType(1)(1)))
-
-
-@intrinsic
-def count_bits(_: Any, mask: Any) -> Any:
-    """The number of set bits in a 64-bit integer."""
-    return types.int64(mask), emitted(lambda code, value: code.ctpop(value))
-
-
 def _write_prefetch(code: Code, array: Any, index: Any) -> Any:
     address = code.bitcast(code.gep(array.data, [index]), I8.as_pointer())
     code.named("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
