@@ -21,6 +21,10 @@ def listing(values: Sequence[object], most: int = 12) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
+def no_rows() -> KinruleError:
+    return KinruleError("The table is empty. Give it at least one row.")
+
+
 def missing_columns(missing: Sequence[str], present: Sequence[str]) -> KinruleError:
     """The one message for columns that are needed and absent."""
     noun = "column" if len(missing) == 1 else "columns"

@@ -221,3 +221,23 @@ def test_control_characters_never_reach_a_terminal():
     shown = [rules.to_text(), rules.to_python(), rules.to_json(), repr(rules.explain(table))]
     shown.append(repr(rules.evaluate(table, ["n", "n"])))
     assert all(text.replace("\n", "").isprintable() for text in shown)
+
+
+def test_float32_categories(agree):
+    table = pa.table({"dose": pa.array([0.1, 0.2, 0.3, 0.7, None], pa.float32())})
+    model = kinrule.CARTClassifier(pruning=None, categorical=["dose"]).fit(table, list("ababa"))
+    agree(model.rules(), table, list("ababa"))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [datetime.timedelta(seconds=seconds) for seconds in (-1.5, 0.1, 90_000)],
+        [datetime.time(1), datetime.time(1, 0, 0, 250), datetime.time(23)],
+        [b"a", "größe".encode(), b"\xff"],
+    ],
+)
+def test_python_takes_what_the_model_takes(values):
+    rows = [{"x": value} for value in values]
+    model = kinrule.CARTClassifier(pruning=None).fit(rows, list("aba"))
+    assert naive.run_python(model.rules().to_python(), rows) == list("aba")

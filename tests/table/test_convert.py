@@ -1,5 +1,8 @@
+import json
 from datetime import date, datetime
 from decimal import Decimal
+from enum import Enum
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -7,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from kinrule import KinruleError
+from kinrule import KinruleError, KNNClassifier, load, save
 from kinrule.table.convert import conform_table, learn_table
 from kinrule.table.labels import class_weights, conform_labels, learn_labels
 
@@ -65,6 +68,53 @@ def test_categorical_marks_columns_by_name_or_position():
     assert [column.categories for column in learn_table(frame, ["a", -2]).schema.columns] == [(9, 10), (0.5, 1.5), ()]
 
 
+def test_a_mask_of_categorical_columns_must_fit():
+    assert [column.is_category for column in learn_table([[1, 2]], [False, True]).schema.columns] == [False, True]
+    with pytest.raises(KinruleError, match="2 truth values for 3 columns"):
+        learn_table([[1, 2, 3]], [False, True])
+
+
+Colour = Enum("Colour", "RED BLUE")
+NARROW_CHUNKS = [pa.DictionaryArray.from_arrays(np.int8([0]), [f"{c}{n}" for n in range(99)]) for c in "xy"]
+
+
+@pytest.mark.parametrize(
+    ("X", "expected"),
+    [
+        (pd.DataFrame({"a": pd.cut([1, 9], [0, 5, 10])}), ["(0, 5]", "(5, 10]"]),
+        (pd.DataFrame({"a": pd.Categorical([1, "x"])}), ["1", "x"]),
+        (pd.DataFrame({"a": ["größe".encode(), None]}), ["größe", None]),
+        (pd.DataFrame([["a", 1]], columns=[0, 0]), ["a"]),
+        (pl.DataFrame({"a": pl.Series(["x", None], dtype=pl.Object)}), ["x", None]),
+        (pl.DataFrame({"a": pl.Series([7, None], dtype=pl.Int128)}), [7, None]),
+        (pa.table({"a": pa.chunked_array(NARROW_CHUNKS)}), ["x0", "y0"]),
+        (pa.table({"a": pa.array([UUID(int=1).bytes], pa.uuid())}), [str(UUID(int=1))]),
+        ([[Colour.RED], [None]], ["Colour.RED", None]),
+        ([[np.datetime64("2020-01-31")], [None]], ["2020-01-31", None]),
+        ([[datetime.max]], ["9999-12-31 23:59:59.999969"]),
+        (np.array([["2020-01-31"]], ">M8[s]"), ["2020-01-31 00:00:00"]),
+    ],
+)
+def test_less_usual_columns(X, expected):
+    assert [row[0] for row in plain(learn_table(X))] == expected
+
+
+@pytest.mark.parametrize("form", [pa.table, pl.DataFrame, lambda columns: pd.DataFrame(columns, dtype="Int64")])
+def test_large_integer_categories_stay_apart_beside_a_missing_one(form):
+    X = form({"id": [2**60, 2**60 + 1, None]})
+    assert learn_table(X, ["id"]).codes.ravel().tolist() == [0, 1, -1]
+    assert conform_table(X, learn_table(X[:2], ["id"]).schema).codes.ravel().tolist() == [0, 1, -1]
+    assert plain(conform_table(X, learn_table(X).schema)) == [[2.0**60], [2.0**60], [None]]
+
+
+def test_dates_and_numbers_do_not_stand_for_each_other():
+    dates, numbers = pd.DataFrame({"a": pd.to_datetime(["2020-01-31", None])}), pd.DataFrame({"a": [20200131, None]})
+    for given, fitted in ((dates, numbers), (numbers, dates)):
+        assert plain(conform_table(given[1:], learn_table(fitted).schema)) == [[None]]
+        with pytest.raises(KinruleError, match=r"'a' holds .* but the model needs"):
+            conform_table(given, learn_table(fitted).schema)
+
+
 def test_a_subset_of_a_table_forgets_the_categories_that_it_lacks():
     table = learn_table([["a"], ["b"], ["c"]])
     assert conform_table(table, learn_table(table.take([0, 2])).schema).codes.ravel().tolist() == [0, -2, 1]
@@ -85,6 +135,10 @@ def test_whole_numbers_narrow_without_loss(largest, dtype):
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "named 'a'"),
         (pd.DataFrame({"a": ["x", "y"], "b": [1, -np.inf]}), "'b' has an infinite value in row 2"),
         (np.empty((1, 100_001), np.uint8), "limits"),
+        (np.array([["2000"], ["12000"]], "M8[s]"), "outside the years 1 to 9999 in row 2"),
+        (np.array([["-0001"]], "M8[D]"), "outside the years 1 to 9999 in row 1"),
+        (pd.DataFrame({"a": [np.ones(2), np.ones(2)]}), "'a' holds a ndarray"),
+        ([[10**400]], "'x0' cannot be read"),
     ],
 )
 def test_bad_tables_are_named(X, message):
@@ -104,6 +158,28 @@ def test_labels_come_back_as_given(form, labels):
     assert classes.tolist() == sorted(set(labels))
     assert classes[codes].tolist() == labels
     assert conform_labels(form(labels), classes).tolist() == codes.tolist()
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [date(2020, 1, 31), date(1969, 12, 31)],
+        np.array(["2020-01-31T12:00:00.5", "2020-01-01"], "M8[ns]"),
+        [b"no", "größe".encode()],
+        [2**70, 2**70 + 1],
+        [-1, 2**63 + 1],
+    ],
+)
+def test_less_usual_labels_are_predicted_as_given(y, tmp_path):
+    X = [[0], [1]]
+    model = KNNClassifier(1).fit(X, y)
+    save(model, tmp_path / "model.kinrule")
+    in_parts = KNNClassifier(1).partial_fit(X[:1], y[:1]).partial_fit(X[1:], y[1:])
+    for same in (model, load(tmp_path / "model.kinrule"), in_parts):
+        assert (same.predict(X) == np.array(y, getattr(y, "dtype", object))).all()
+        assert len(same.classes_) == 2
+        assert same.score(X, y) == 1
+        assert json.dumps(same.explain(X).to_dict())
 
 
 @pytest.mark.parametrize(

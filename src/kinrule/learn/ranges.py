@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kinrule.errors import InputTypeError, KinruleError
+from kinrule.errors import InputTypeError, no_rows
 from kinrule.rules.bits import RowSets, count
 from kinrule.rules.rule import Among, Bound, Condition, Rule, conjunction
 from kinrule.rules.rule_set import RuleSet
@@ -38,7 +38,7 @@ def range_rules(model: Any, X: Any) -> RuleSet:
         raise InputTypeError(f"range_rules needs a fitted classifier, not a {type(model).__name__}.")
     predicted = model.predict(X)
     if len(predicted) == 0:
-        raise KinruleError("The table is empty. Give it at least one row.")
+        raise no_rows()
     labels, classes = conform_labels(predicted, model.classes_), plain_labels(model.classes_)
     table = conform_table(X, model.schema_) if hasattr(model, "schema_") else learn_table(X)
     sets, ranked = RowSets(table, labels), []

@@ -36,7 +36,7 @@ def explained(
     order = np.lexsort((rows, found.distances[entries], owners[entries]))
     order = order[_ranks(owners[entries]) < most[owners[entries]]]
     entries, rows = entries[order], rows[order]
-    fields = [rows, rows + 1 if numbers is None else numbers[rows], classes[labels[rows]]]
+    fields = [rows, rows + 1 if numbers is None else numbers[rows], np.array(names, object)[labels[rows]]]
     fields += [found.distances[entries], shares[entries], votes[entries]]
     listed = [
         {

@@ -4,11 +4,9 @@ import math
 from typing import Any
 
 from kinrule.rules.rule import Among, Bound, Condition, Rule, conjunction
-from kinrule.rules.text import DATED, moment_parts
-from kinrule.table.schema import Schema, Value
+from kinrule.rules.text import moment_parts
+from kinrule.table.schema import DATED, END_OF_DATES, SECONDS_PER_DAY, START_OF_DATES, Schema, Value
 from kinrule.table.stored import State, Stored
-
-_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_800  # Years 1 to 9999, which can be printed.
 
 
 def _shown(value: Any, kind: str) -> Value:
@@ -46,7 +44,7 @@ def rule_state(rule: Rule) -> State:
 def _is_held_number(value: Any, kind: str) -> bool:
     if type(value) not in (int, float) or not -math.inf < value < math.inf or abs(value) >= 2**1024 - 2**970:
         return False
-    return kind not in DATED or _FIRST_SECOND <= value * (86_400 if kind == "date" else 1) < _LAST_SECOND
+    return kind not in DATED or START_OF_DATES <= value * (SECONDS_PER_DAY if kind == "date" else 1) < END_OF_DATES
 
 
 class RuleRestorer:

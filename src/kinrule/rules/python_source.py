@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from kinrule.rules.rule import Among, Rule
-from kinrule.rules.text import DATED, Spelling, condition_text, number_text, record_text
-from kinrule.table.schema import Column, Value
+from kinrule.rules.text import Spelling, condition_text, number_text, record_text
+from kinrule.table.schema import DATED, Column, Value
 
 _START = '''\
 """Rules written by kinrule. `predict(row)` takes a dict of column values; None or NaN means missing."""
@@ -21,12 +21,21 @@ def _is_missing(value):
 _READERS = {
     "_number": """
 def _number(value):
-    return None if _is_missing(value) or value == "" or _is_missing(float(value)) else float(value)
+    if _is_missing(value) or value == "":
+        return None
+    try:
+        return None if _is_missing(float(value)) else float(value)
+    except TypeError:  # Durations and times of day count in seconds.
+        if hasattr(value, "days"):
+            return value.days * 86400 + value.seconds + value.microseconds / 1e6
+        return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
 """,
     "_text": """
 def _text(value):
     if _is_missing(value):
         return None
+    if isinstance(value, (str, bytes)):
+        return value if isinstance(value, str) else value.decode(errors="backslashreplace")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 """,
     "_code": """

@@ -14,9 +14,9 @@ from kinrule.errors import InputTypeError, KinruleError
 from kinrule.limits import MAX_ADDED_CONDITIONS, MAX_CLASSES
 from kinrule.rules.parsing import Group, Moment, Parser, Statement, Test
 from kinrule.rules.rule import Among, Bound, Condition, Rule, conjunction
-from kinrule.rules.text import DATED, moment_parts
+from kinrule.rules.text import moment_parts
 from kinrule.rules.tokens import mistake
-from kinrule.table.schema import EPOCH, SECONDS_PER_DAY, Column, Schema, Value, category_text
+from kinrule.table.schema import DATED, EPOCH, SECONDS_PER_DAY, Column, Schema, Value, category_text
 
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)((?<=:\d\d:\d\d)\.\d{1,400})?(Z|[-+][\d:]{2,5})?")
 _NUMBER = re.compile(r"[-+]?\d{1,100}(\.\d{0,100})?", re.ASCII)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kinrule.errors import KinruleError, listing
+from kinrule.errors import KinruleError, listing, no_rows
 from kinrule.rules.explaining import WrittenValues, explanation
 from kinrule.rules.matching import Matcher
 from kinrule.rules.performance import RulePerformance
@@ -123,10 +123,10 @@ class RuleSet:
 
     def simplify(self, X: Any, y: Any) -> "RuleSet":
         """New rules without the conditions, and then the rules, that do not earn their place on these rows."""
-        table, labels = self._labelled(X, y)
+        (table, labels), classes = self._labelled(X, y), plain_labels(self.classes_)
         if (labels < 0).all():
-            raise KinruleError(f"No label is one of the rules' classes, {listing(self.classes_.tolist())}. Check y.")
-        rules = simplified(self.rules, table, labels, plain_labels(self.classes_))
+            raise KinruleError(f"No label is one of the rules' classes, {listing(classes)}. Check y.")
+        rules = simplified(self.rules, table, labels, classes)
         return RuleSet(rules, self.schema_, self.classes_, fitted=self.fitted).counted(table, labels)
 
     def counted(self, table: Table, labels: np.ndarray, class_weights: np.ndarray | None = None) -> "RuleSet":
@@ -213,7 +213,7 @@ class RuleSet:
     def _labelled(self, X: Any, y: Any) -> tuple[Table, np.ndarray]:
         table = self.conform(X)
         if len(table) == 0:
-            raise KinruleError("The table is empty. Give it at least one row.")
+            raise no_rows()
         return table, conform_labels(y, self.classes_, len(table))
 
     def _schema_for(self, X: Any) -> Schema:

@@ -14,8 +14,8 @@ from sqlglot import Dialect, Dialects, exp
 from kinrule.errors import KinruleError
 from kinrule.parameters import check_option
 from kinrule.rules.rule import Among, Rule
-from kinrule.rules.text import DATED, Spelling, moment_parts, number_text
-from kinrule.table.schema import Value
+from kinrule.rules.text import Spelling, moment_parts, number_text
+from kinrule.table.schema import DATED, Value
 
 DIALECTS = tuple(sorted(dialect.value for dialect in Dialects if dialect.value))
 _LONGEST_CHAIN = 100  # SQLite refuses an expression 1,000 deep, and a function with 128 arguments.

@@ -8,9 +8,9 @@ import numpy as np
 
 from kinrule.errors import KinruleError
 from kinrule.rules.rule_set import RuleSet
-from kinrule.rules.text import DATED
 from kinrule.runtime.threads import spans
 from kinrule.table.labels import plain_labels
+from kinrule.table.schema import DATED
 from kinrule.table.table import Table
 
 _ROWS_AT_ONCE = 10_000

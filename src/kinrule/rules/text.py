@@ -9,9 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from kinrule.rules.rule import Among, Bound, Condition, Rule
-from kinrule.table.schema import EPOCH, SECONDS_PER_DAY, Value
-
-DATED = ("date", "datetime")
+from kinrule.table.schema import DATED, EPOCH, SECONDS_PER_DAY, Value
 
 _RESERVED = re.compile(
     "all|and|any|as|asc|between|by|case|cast|check|column|create|default|desc|distinct|else|end|exists|false|for|from|"

@@ -1,21 +1,25 @@
 """One column of any library's table, as numbers or as codes."""
 
+import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from numbers import Real
+from enum import Enum
+from numbers import Integral, Real
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinrule.errors import InputTypeError, KinruleError
-from kinrule.table.schema import MISSING, SECONDS_PER_DAY, Column, Value, category_text
+from kinrule.table.schema import DATED, END_OF_DATES, MISSING, SECONDS_PER_DAY, START_OF_DATES, Column, Value
 from kinrule.table.table import recoded
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SINGLE_VALUE = str | bytes | Real | Decimal | np.bool_ | date | time | timedelta | np.datetime64
 
 
 class Cells(NamedTuple):
@@ -23,6 +27,12 @@ class Cells(NamedTuple):
 
     column: Column
     values: np.ndarray
+    """Integers that floats would round are Python's own, and None when missing: they may turn out to be categories."""
+
+
+def is_from(value: Any, library: str, kind: str) -> bool:
+    """`isinstance(value, library.kind)`, without importing the library."""
+    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
 def number_kind(dtype: np.dtype) -> str:
@@ -30,29 +40,48 @@ def number_kind(dtype: np.dtype) -> str:
 
 
 def read_cells(name: str, source: Any) -> Cells:
-    """Read a one-dimensional NumPy, pandas or Arrow array."""
-    if isinstance(source, pa.Array | pa.ChunkedArray):
-        return _from_arrow(name, source)
-    if not isinstance(source.dtype, np.dtype):
-        if source.dtype == "category" and source.dtype.categories.inferred_type == "string":
-            return _categories(name, source.dtype.categories.tolist(), getattr(source, "array", source).codes)
-        try:
-            return _from_arrow(name, pa.array(source))
-        except (pa.ArrowException, TypeError):  # Sparse columns, and categories of several types.
-            source = source.astype(object)
-    array = np.asarray(source)
-    if array.dtype.kind in "iuf":
-        return Cells(Column(name, number_kind(array.dtype)), array)
-    if array.dtype.kind == "b":
+    """Read a one-dimensional NumPy, pandas, Polars or Arrow array."""
+    try:
+        if isinstance(source, pa.Array | pa.ChunkedArray):
+            return _from_arrow(name, source)
+        if is_from(source, "polars", "Series"):
+            if str(source.dtype) in ("Object", "Int128", "UInt128"):  # Arrow has no such types.
+                return _from_objects(name, np.fromiter(source, object))
+            return _from_arrow(name, source.to_arrow())
+        return (
+            _from_numpy(name, np.asarray(source)) if isinstance(source.dtype, np.dtype) else _from_pandas(name, source)
+        )
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid, OverflowError, UnicodeError) as error:
+        raise InputTypeError(f"Column {name!r} cannot be read: {error}. Convert or drop the column.") from None
+
+
+def _from_pandas(name: str, source: Any) -> Cells:
+    if source.dtype == "category":
+        return _categories(name, source.dtype.categories.tolist(), getattr(source, "array", source).codes)
+    try:
+        array = pa.array(source)
+    except (pa.ArrowException, TypeError):  # Sparse columns.
+        array = None
+    if array is None or isinstance(array.type, pa.ExtensionType):
+        return _from_numpy(name, np.asarray(source.astype(object)))
+    return _from_arrow(name, array)
+
+
+def _from_numpy(name: str, array: np.ndarray) -> Cells:
+    kind = array.dtype.kind
+    if kind in "iuf":
+        return Cells(Column(name, number_kind(array.dtype)), array.astype(np.float64) if array.itemsize > 8 else array)
+    if kind == "b":
         return Cells(Column(name, "category", (False, True)), array.astype(np.int32))
-    if array.dtype.kind == "c":
+    if kind == "c":
         raise KinruleError(f"Complex data not supported: give column {name!r} as real and imaginary parts.")
-    if array.dtype.kind in "Mm" and np.datetime_data(array.dtype)[0] not in _PER_SECOND:
-        is_date = array.dtype.kind == "M" and np.datetime_data(array.dtype)[0] in "YMWD"
-        array = array.astype("M8[D]" if is_date else f"{array.dtype.kind}8[us]")
-    if array.dtype.kind in "OT":
+    if kind in "OT":
         return _from_objects(name, array.astype(object, copy=False))
-    return _from_arrow(name, pa.array(array.astype(str) if array.dtype.kind == "S" else array, from_pandas=True))
+    if kind in "Mm":
+        unit = np.datetime_data(array.dtype)[0]
+        unit = unit if unit in _PER_SECOND else "D" if kind == "M" and unit in "YMWD" else "us"
+        array = array.astype(f"{kind}8[{unit}]", copy=False)
+    return _from_arrow(name, pa.array(array, from_pandas=True))
 
 
 def _from_objects(name: str, array: np.ndarray) -> Cells:
@@ -62,61 +91,96 @@ def _from_objects(name: str, array: np.ndarray) -> Cells:
             return _from_arrow(name, typed)
     except (pa.ArrowException, OverflowError, TypeError):
         pass  # Values of several types: looked at one by one.
-    pandas = sys.modules.get("pandas")
-    values = [None if (pandas and value is pandas.NA) or value != value else value for value in array.tolist()]
-    kinds = set(map(type, values)) - {type(None)}
-    for kind in kinds:
-        if not issubclass(kind, str | bytes | Real | Decimal | np.bool_ | date | time | timedelta | np.datetime64):
+    pandas, values = sys.modules.get("pandas"), array.tolist()
+    named = (Enum, UUID, pandas.Interval) if pandas else (Enum, UUID)
+    absent = (type(None), type(pandas.NA)) if pandas else type(None)
+    for kind in set(map(type, values)):
+        if not issubclass(kind, (_SINGLE_VALUE, named, absent)):
             raise InputTypeError(
                 f"Column {name!r} holds a {kind.__name__}, but each argument must be a string, a number or a date. "
                 "Convert or drop the column."
             )
+    values = [None if isinstance(value, absent) or value != value else value for value in values]
+    kinds = set(map(type, values)) - {type(None)}
     if kinds and all(issubclass(kind, Real | Decimal) for kind in kinds):
-        return Cells(Column(name, "float64"), np.array(values, np.float64))
+        numbers = np.array(values, np.float64)
+        if all(issubclass(kind, Integral) for kind in kinds):
+            return _integers(name, numbers, lambda: [None if value is None else int(value) for value in values])
+        return Cells(Column(name, "float64"), numbers)
+    if kinds == {np.datetime64}:
+        return _from_numpy(name, np.array(values, "M8"))
     if len(kinds) > 1 and all(issubclass(kind, date) for kind in kinds):
         values = [datetime.combine(value, time()) if type(value) is date else value for value in values]
-    elif len(kinds) > 1:
-        values = [None if value is None else category_text(value) for value in values]
+    elif len(kinds) > 1 or any(issubclass(kind, named) for kind in kinds):
+        values = [None if (plain := _plain(value)) is None else str(plain) for value in values]
     return _from_arrow(name, pa.array(values))
+
+
+def _integers(name: str, numbers: np.ndarray, exactly: Callable[[], list[int | None]]) -> Cells:
+    is_rounded = numbers.dtype.kind == "f" and (np.abs(numbers) >= 2**53).any()
+    return Cells(Column(name, "integer"), np.array(exactly(), object) if is_rounded else numbers)
 
 
 def _from_arrow(name: str, array: Any) -> Cells:
     kind, types = array.type, pa.types
-    if types.is_integer(kind) or types.is_floating(kind):
-        numbers = array.to_numpy(zero_copy_only=False)
-        return Cells(Column(name, "integer" if types.is_integer(kind) else number_kind(numbers.dtype)), numbers)
+    if types.is_integer(kind):
+        return _integers(name, array.to_numpy(zero_copy_only=False), array.to_pylist)
+    if types.is_floating(kind):
+        return _from_numpy(name, array.to_numpy(zero_copy_only=False))
     if types.is_decimal(kind):  # By way of text, since the direct cast does not give the nearest float.
         return _from_arrow(name, array.cast(pa.string()).cast(pa.float64()))
     if types.is_null(kind):
         return Cells(Column(name, "float32"), np.full(len(array), np.nan, np.float32))
     if types.is_date(kind):
         days = array.cast(pa.date32()).cast(pa.int32())
-        return Cells(Column(name, "date"), days.to_numpy(zero_copy_only=False))
+        return _dated(Column(name, "date"), days.to_numpy(zero_copy_only=False), SECONDS_PER_DAY)
     if types.is_temporal(kind) and not types.is_interval(kind):
         ticks = array.cast(pa.int32() if types.is_time32(kind) else pa.int64())
         whole, part = np.divmod(ticks.fill_null(0).to_numpy(), _PER_SECOND[kind.unit])
         seconds = whole + part / _PER_SECOND[kind.unit]
         seconds[ticks.is_null().to_numpy(zero_copy_only=False)] = np.nan
-        return Cells(Column(name, "datetime" if types.is_timestamp(kind) else "float64"), seconds)
-    if types.is_nested(kind):
+        if not types.is_timestamp(kind):
+            return Cells(Column(name, "float64"), seconds)
+        seconds[(seconds == END_OF_DATES) & (part > 0)] -= math.ulp(END_OF_DATES)  # `datetime.max` rounds up.
+        return _dated(Column(name, "datetime"), seconds, 1)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _from_objects(name, np.fromiter(array.to_pylist(), object))
+    if types.is_nested(kind) or types.is_interval(kind):
         raise InputTypeError(f"Column {name!r} holds {kind}, not single values. Expand or drop the column.")
     if not types.is_dictionary(kind):
         array = pc.dictionary_encode(array.cast(pa.large_string()) if types.is_string_view(kind) else array)
-    if isinstance(array, pa.ChunkedArray):
-        array = array.combine_chunks()
+    if isinstance(array, pa.ChunkedArray):  # The chunks' categories together may outgrow a narrow index.
+        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type)).combine_chunks()
     codes = array.indices.cast(pa.int32()).fill_null(MISSING).to_numpy()
     return _categories(name, array.dictionary.to_pylist(), codes)
 
 
+def _dated(column: Column, values: np.ndarray, unit: int) -> Cells:
+    """Refuse dates that could not be printed. `unit` is in seconds."""
+    outside = (values < START_OF_DATES // unit) | (values >= END_OF_DATES // unit)
+    if outside.any():
+        raise KinruleError(
+            f"Column {column.name!r} has a date outside the years 1 to 9999 in row {int(outside.argmax()) + 1:,} "
+            "(counting from 1). Correct it, or make it missing."
+        )
+    return Cells(column, values)
+
+
 def _plain(value: Any) -> Value | None:
     if isinstance(value, float):
-        return None if value != value else int(value) if value.is_integer() else value
+        return None if value != value else int(value) if value.is_integer() else float(value)
+    if isinstance(value, Enum) and isinstance(value, str | int):
+        return _plain(value.value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
 def _categories(name: str, values: Sequence[Any], codes: np.ndarray) -> Cells:
     """Sort the distinct values, so that codes do not depend on the order of rows."""
-    values = [_plain(value) for value in values]
+    values = [value if type(value) is str else _plain(value) for value in values]
+    if any(isinstance(value, str) for value in values):
+        values = [None if value is None else str(value) for value in values]
     categories = tuple(sorted(set(values) - {None}))
     positions = {None: MISSING} | {category: code for code, category in enumerate(categories)}
     new_codes = np.array([positions[value] for value in values], np.int32)
@@ -128,11 +192,18 @@ def as_categories(cells: Cells) -> Cells:
     column = cells.column
     if column.is_category:
         return cells
+    if cells.values.dtype == object:
+        return _categories(column.name, cells.values.tolist(), np.arange(len(cells.values)))
     distinct, codes = np.unique(cells.values, return_inverse=True)
     if np.isinf(distinct).any():
         raise infinite_value(column.name, int(np.isinf(cells.values).argmax()))
-    exact = distinct.dtype.kind in "iu" and column.kind == "integer"
-    return _categories(column.name, distinct.tolist() if exact else [column.plain(x) for x in distinct], codes)
+    # A float32 keeps all its digits: the exports compare the column's values with these.
+    return _categories(column.name, column.plain_values(distinct) if column.kind in DATED else distinct.tolist(), codes)
+
+
+def as_numbers(values: np.ndarray) -> np.ndarray:
+    """The values of `Cells` in a numeric type."""
+    return values.astype(np.float64) if values.dtype == object else values
 
 
 def conform(cells: Cells, fitted: Column) -> np.ndarray:
@@ -140,7 +211,7 @@ def conform(cells: Cells, fitted: Column) -> np.ndarray:
     if fitted.is_category:
         column, codes = as_categories(cells)
         return recoded(codes, fitted.codes_of(column.categories))
-    column, values = cells
+    column, values = cells.column, as_numbers(cells.values)
     if column.is_category:
         parsed = _parse(column.categories, fitted)
         return np.append(parsed, (np.nan, np.nan))[values]
@@ -148,20 +219,22 @@ def conform(cells: Cells, fitted: Column) -> np.ndarray:
         return values
     if {column.kind, fitted.kind} == {"date", "datetime"}:
         return values / SECONDS_PER_DAY if fitted.kind == "date" else values * np.float64(SECONDS_PER_DAY)
-    if column.kind in ("date", "datetime"):
-        raise KinruleError(f"Column {fitted.name!r} holds dates, but held numbers in training. Give it as numbers.")
+    if (column.kind in DATED) != (fitted.kind in DATED) and not np.isnan(values).all():
+        given, wanted = ("dates", "numbers") if column.kind in DATED else ("numbers", "dates")
+        raise KinruleError(f"Column {fitted.name!r} holds {given}, but the model needs {wanted}. Convert it.")
     return values
 
 
 def _parse(values: Sequence[Value], fitted: Column) -> np.ndarray:
     """Text, or categories of numbers, met where training had numbers or dates."""
-    dated = fitted.kind in ("date", "datetime")
+    dated = fitted.kind in DATED
     try:
         typed = pa.array(values).cast(pa.timestamp("us") if dated else pa.float64())
     except pa.ArrowException as error:
         wanted = "ISO dates" if dated else "numbers"
         raise KinruleError(
-            f"Column {fitted.name!r} must hold {wanted}, as in training: {error}. Correct the value or make it missing."
+            f"Column {fitted.name!r} must hold {wanted}, as in training: {error}. Correct the value, make it missing, "
+            "or fit with the column named in `categorical`."
         ) from None
     return conform(_from_arrow(fitted.name, typed), fitted)
 

@@ -1,16 +1,16 @@
 """From a user's table to a `Table`: learning its schema, or following a fitted one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from kinrule.errors import KinruleError, missing_columns
+from kinrule.errors import KinruleError, missing_columns, no_rows
 from kinrule.runtime.jit import kernel_input
 from kinrule.runtime.threads import map_threads, spans, thread_count
-from kinrule.table.cells import as_categories, conform, infinite_value, number_kind
+from kinrule.table.cells import as_categories, as_numbers, conform, infinite_value, number_kind
 from kinrule.table.schema import Column, Schema, array_schema
 from kinrule.table.sources import Source, open_source
 from kinrule.table.table import Table
@@ -24,7 +24,7 @@ def learn_table(X: Any, categorical: Any = None, n_jobs: int | None = None) -> T
     source = open_source(X)
     rows, width = source.shape
     if rows == 0:
-        raise KinruleError("The table is empty. Give it at least one row.")
+        raise no_rows()
     if isinstance(X, Table) and categorical is None:
         return X.compacted()
     names = source.names or array_schema(width, "float64").names
@@ -36,7 +36,7 @@ def learn_table(X: Any, categorical: Any = None, n_jobs: int | None = None) -> T
     read = [source.cells(position, name) for position, name in enumerate(names)]
     read = [as_categories(cells) if position in marked else cells for position, cells in enumerate(read)]
     schema = Schema(tuple(cells.column for cells in read), source.names is not None)
-    return _from_columns(schema, [cells.values for cells in read], rows, n_jobs).compacted()
+    return _from_columns(schema, [as_numbers(cells.values) for cells in read], rows, n_jobs).compacted()
 
 
 def conform_table(
@@ -51,11 +51,9 @@ def conform_table(
     source = open_source(X)
     wanted = schema if used is None else schema.select(sorted(used, key=schema.positions.__getitem__))
     positions = locate(source, schema, wanted, owner)
-    if source.block is not None and not wanted.categorical:
-        if positions is None and not schema.categorical and source.block.flags.c_contiguous:
-            return _from_block(schema, source.block, n_jobs)  # Taking columns out would cost a copy.
-        if positions is None and len(wanted) == len(schema):
-            return _from_block(schema, source.block, n_jobs)
+    is_plain = positions is None and not schema.categorical and not wanted.has_dates
+    if is_plain and source.block is not None and (source.block.flags.c_contiguous or len(wanted) == len(schema)):
+        return _from_block(schema, source.block, n_jobs)  # Taking columns out would cost a copy.
     if positions is None:
         positions = [schema.positions[name] for name in wanted.names]
     values = map_threads(
@@ -86,8 +84,13 @@ def locate(source: Source, schema: Schema, wanted: Schema, owner: str) -> list[i
 def _marked(categorical: Any, names: Sequence[str]) -> set[int]:
     if categorical is None:
         return set()
-    items = list(np.atleast_1d(np.asarray(categorical, dtype=object)))
-    if len(items) == len(names) and all(isinstance(item, bool) for item in items):
+    items = list(categorical if isinstance(categorical, Set) else np.atleast_1d(np.asarray(categorical, dtype=object)))
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise KinruleError(
+                f"categorical has {len(items):,} truth values for {len(names):,} columns. Give one for each column, "
+                "or list the columns' names or positions."
+            )
         return set(np.flatnonzero(items).tolist())
     if missing := [item for item in items if isinstance(item, str) and item not in names]:
         raise missing_columns(missing, names)

@@ -1,17 +1,32 @@
 """What every estimator shares: reading its input, and storing its schema and classes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from kinrule.errors import no_rows
 from kinrule.table.convert import conform_table, learn_table
-from kinrule.table.labels import classes_state, conform_labels, learn_labels, restore_classes
+from kinrule.table.labels import check_sample_weight, classes_state, conform_labels, learn_labels, restore_classes
 from kinrule.table.schema import Schema
 from kinrule.table.stored import State, Stored
 from kinrule.table.table import Table
+
+
+def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(fit)
+    def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *arguments, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return guarded
 
 
 class TableEstimator(BaseEstimator):
@@ -22,6 +37,12 @@ class TableEstimator(BaseEstimator):
     """
 
     schema_: Schema
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A fit that fails or is interrupted changes nothing. Kernels must never meet a new schema and old arrays."""
+        for name in {"fit", "partial_fit"} & vars(cls).keys():
+            setattr(cls, name, _all_or_nothing(vars(cls)[name]))
+        super().__init_subclass__(**options)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -68,7 +89,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows predicted right."""
         predicted = conform_labels(self.predict(X), self.classes_)
-        return float(np.average(predicted == conform_labels(y, self.classes_, len(predicted)), weights=sample_weight))
+        if not len(predicted):
+            raise no_rows()
+        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(predicted))
+        return float(np.average(predicted == conform_labels(y, self.classes_, len(predicted)), weights=weights))
 
     def _learn(self, X: Any, y: Any) -> tuple[Table, np.ndarray]:
         """Read the training rows and label codes, and take on their schema and classes."""

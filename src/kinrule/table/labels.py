@@ -10,27 +10,30 @@ from sklearn.exceptions import DataConversionWarning
 
 from kinrule.errors import KinruleError, listing
 from kinrule.limits import MAX_CLASSES
-from kinrule.table.cells import Cells, as_categories, read_cells
+from kinrule.table.cells import Cells, as_categories, is_from, read_cells
 from kinrule.table.schema import Column, Value
-from kinrule.table.sources import is_from
 from kinrule.table.stored import State, Stored
 from kinrule.table.table import recoded
+
+_DATE_TYPES = {"date": "datetime64[D]", "datetime": "datetime64[us]"}
 
 
 def _one_column(y: Any) -> Any:
     """The labels as something that `read_cells` takes."""
     if y is None:
         raise KinruleError("This estimator requires y to be passed, but the target y is None. Give a label per row.")
-    if is_from(y, "polars", "Series"):
-        return y.to_arrow()
-    if isinstance(y, pa.Array | pa.ChunkedArray) or is_from(y, "pandas", "Series"):
+    if isinstance(y, pa.Array | pa.ChunkedArray) or is_from(y, "pandas", "Series") or is_from(y, "polars", "Series"):
         return y
     array = np.asarray(y)
-    if array.dtype.kind == "U" and isinstance(y, list | tuple) and not set(map(type, y)) <= {str, np.str_}:
-        array = np.array(y, dtype=object)  # NumPy would have spelled NaN as a word.
+    if (
+        array.dtype.kind in "Uf"
+        and isinstance(y, list | tuple)
+        and set(map(type, y)) not in ({str}, {float}, {array.dtype.type})
+    ):
+        array = np.array(y, dtype=object)  # NumPy would have spelled NaN as a word, or rounded a large integer.
     if array.ndim == 2 and array.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=5)
+        warnings.warn(message, DataConversionWarning, stacklevel=7)
         return array[:, 0]
     if array.ndim != 1:
         raise KinruleError(f"y should be a 1d array with one label per row, but its shape is {array.shape}.")
@@ -47,19 +50,36 @@ def _small_integers(values: np.ndarray) -> Cells | None:
     return Cells(Column("y", "category", tuple(np.flatnonzero(present).tolist())), codes)
 
 
+def _own_type(source: Any, cells: Cells) -> Any:
+    """The dtype in which classes compare equal to the labels as given; None to go by their plain values."""
+    if not cells.column.is_category:
+        return _DATE_TYPES.get(cells.column.kind, cells.values.dtype)
+    if isinstance(source, np.ndarray) and source.dtype.kind == "U":
+        return source.dtype
+    first = next(iter(source), None)
+    return "S" if isinstance(first, bytes | pa.BinaryScalar) and not isinstance(first, pa.StringScalar) else None
+
+
+def _typed(values: Sequence[Any], dtype: Any) -> np.ndarray:
+    """Plain values as classes."""
+    if dtype is None:
+        return np.array(values, object if values and isinstance(values[0], str) else None)
+    return np.array([str(value).encode() for value in values] if np.dtype(dtype).kind == "S" else values, dtype)
+
+
 def _label_cells(y: Any, rows: int | None) -> tuple[Cells, Any]:
     source = _one_column(y)
     if rows is not None and len(source) != rows:
         raise KinruleError(f"X has {rows:,} rows but y has {len(source):,} labels. Give one label per row.")
     cells = read_cells("y", source)
-    held = None if cells.column.kind in ("category", "date", "datetime") else cells.values.dtype
+    dtype = _own_type(source, cells)
     cells = (cells.column.kind == "integer" and _small_integers(cells.values)) or as_categories(cells)
     if len(cells.values) and cells.values.min() < 0:
         raise KinruleError(
             f"Input y contains NaN: row {int(cells.values.argmin()) + 1:,} (counting from 1) has no label. "
             "Leave out the rows without one."
         )
-    return cells, source.dtype if isinstance(source, np.ndarray) and source.dtype.kind == "U" else held
+    return cells, dtype
 
 
 def learn_labels(y: Any, rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -76,8 +96,7 @@ def learn_labels(y: Any, rows: int | None = None) -> tuple[np.ndarray, np.ndarra
         raise KinruleError(
             f"The labels have {len(values):,} classes; the limit is {MAX_CLASSES:,}. Check that y is the right column."
         )
-    classes = np.array(values, dtype or (object if values and isinstance(values[0], str) else None))
-    return classes, codes if present.all() else recoded(codes, np.cumsum(present) - 1)
+    return _typed(values, dtype), codes if present.all() else recoded(codes, np.cumsum(present) - 1)
 
 
 def conform_labels(y: Any, classes: np.ndarray, rows: int | None = None) -> np.ndarray:
@@ -91,32 +110,35 @@ def united_classes(parts: Sequence[np.ndarray]) -> np.ndarray:
     column = Column("y", "category")
     for part in parts:
         column = column.including(plain_labels(part))
-    dtype = np.result_type(*parts)
-    return learn_labels(
-        np.array(column.categories, object if dtype.kind == "O" else None if dtype.kind == "U" else dtype)
-    )[0]
+    kinds = {part.dtype.kind for part in parts}
+    alike = len(kinds) == 1 or (kinds <= set("biuf") and all(abs(float(value)) < 2**53 for value in column.categories))
+    dtype = np.result_type(*parts) if alike else np.dtype(object)
+    return learn_labels(_typed(column.categories, dtype.kind if dtype.kind in "US" else dtype))[0]
 
 
 def plain_labels(classes: np.ndarray) -> list[Value]:
-    """The classes as JSON values."""
-    return list(classes.tolist())
+    """The classes as JSON values: dates and bytes as text."""
+    if classes.dtype.kind == "S":
+        return [value.decode(errors="backslashreplace") for value in classes.tolist()]
+    return list(map(str, classes.tolist()) if classes.dtype.kind == "M" else classes.tolist())
 
 
 def classes_state(classes: np.ndarray) -> State:
-    return {"values": plain_labels(classes), "dtype": "U" if classes.dtype.kind == "U" else classes.dtype.name}
+    dtype = classes.dtype
+    return {"values": plain_labels(classes), "dtype": dtype.kind if dtype.kind in "US" else dtype.name}
 
 
 def restore_classes(stored: Stored) -> np.ndarray:
     values, dtype = stored.value("values", list), stored.value("dtype", str)
     numeric = {np.dtype(code).name for code in "?bhiqBHIQefd"}
-    stored.require(dtype in {"U", "object", *numeric}, "dtype")
+    stored.require(dtype in {"U", "S", "object", *_DATE_TYPES.values(), *numeric}, "dtype")
     stored.require(all(isinstance(value, Value) for value in values), "values")
     stored.require(0 < len(values) == len(set(values)) <= MAX_CLASSES, "values")
     try:
-        classes = np.array(values, dtype)
+        classes = _typed(values, dtype)
     except (ValueError, OverflowError):
         classes = np.array([])
-    stored.require(classes.tolist() == values, "values")
+    stored.require(plain_labels(classes) == values, "values")
     return classes
 
 
@@ -149,7 +171,9 @@ def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) ->
         # A fold may lack a class, so a stray key is a mistake only if some class is left without a weight.
         if (codes < 0).any() and (codes >= 0).sum() < len(classes):
             stray = [key for key, code in zip(class_weight, codes) if code < 0]
-            raise KinruleError(f"class_weight names {listing(stray)}; the classes are {listing(classes.tolist())}.")
+            raise KinruleError(
+                f"class_weight names {listing(stray)}; the classes are {listing(plain_labels(classes))}."
+            )
         weights = np.ones(len(classes))
         try:
             weights[codes[codes >= 0]] = check_sample_weight(list(class_weight.values()), len(codes))[codes >= 0]

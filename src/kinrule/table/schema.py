@@ -19,8 +19,11 @@ UNSEEN = -2
 """The code of a category that training did not have."""
 
 KINDS = ("integer", "float32", "float64", "date", "datetime", "category")
+DATED = ("date", "datetime")
 EPOCH = datetime(1970, 1, 1)
 SECONDS_PER_DAY = 86_400
+START_OF_DATES, END_OF_DATES = -62_135_596_800, 253_402_300_800
+"""The years 1 to 9999, which can be printed, in seconds since 1970."""
 
 
 def category_text(value: Value) -> str:
@@ -77,7 +80,7 @@ class Column(NamedTuple):
         number = float(held)
         if math.isnan(number):
             return None
-        if self.kind in ("date", "datetime"):
+        if self.kind in DATED:
             moment = EPOCH + timedelta(seconds=number * (SECONDS_PER_DAY if self.kind == "date" else 1))
             return moment.isoformat(" ").removesuffix(" 00:00:00" if self.kind == "date" else "")
         if number.is_integer() and abs(number) < 2**53:
@@ -121,7 +124,7 @@ class Schema:
 
     @cached_property
     def has_dates(self) -> bool:
-        return any(column.kind in ("date", "datetime") for column in self.columns)
+        return any(column.kind in DATED for column in self.columns)
 
     def column(self, name: str) -> Column:
         return self.columns[self.positions[name]]

@@ -1,6 +1,5 @@
 """Arrays, lists and data frames, seen alike. No library is imported just to recognise its objects."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from kinrule.errors import InputTypeError, KinruleError, listing
+from kinrule.errors import InputTypeError, KinruleError, listing, no_rows
 from kinrule.limits import MAX_COLUMNS, MAX_ROWS
-from kinrule.table.cells import Cells, read_cells
+from kinrule.table.cells import Cells, is_from, read_cells
 from kinrule.table.table import Table
 
 
@@ -23,11 +22,6 @@ class Source(NamedTuple):
     """Reads the column at a position, under a name."""
     block: np.ndarray | None = None
     """All the columns at once, when they are numbers of one type that are already held together."""
-
-
-def is_from(value: Any, library: str, kind: str) -> bool:
-    """`isinstance(value, library.kind)`, without importing the library."""
-    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
 def open_source(X: Any) -> Source:
@@ -68,7 +62,7 @@ def _recognise(X: Any) -> Source:
     if is_from(X, "polars", "LazyFrame"):
         raise InputTypeError("A Polars LazyFrame has no rows yet. Pass X.collect().")
     if is_from(X, "polars", "DataFrame"):
-        return Source(X.shape, tuple(X.columns), lambda at, name: read_cells(name, X.to_series(at).to_arrow()))
+        return Source(X.shape, tuple(X.columns), lambda at, name: read_cells(name, X.to_series(at)))
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
         table = X if isinstance(X, pa.Table) else pa.table(X)
         return Source(table.shape, tuple(table.column_names), lambda at, name: read_cells(name, table.column(at)))
@@ -102,7 +96,7 @@ def _array(array: np.ndarray) -> Source:
 
 def _rows(rows: Any) -> Source:
     if not rows:
-        raise KinruleError("The table is empty. Give it at least one row.")
+        raise no_rows()
     if all(isinstance(row, dict) for row in rows):
         names = tuple(dict.fromkeys(name for row in rows for name in row))
         source = _rows([[row.get(name) for name in names] for row in rows])
@@ -121,6 +115,7 @@ def _pandas(frame: Any) -> Source:
     names = tuple(map(str, labels)) if any(isinstance(label, str | tuple) for label in labels) else None
     dtypes = set(frame.dtypes.tolist())
     alike = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
+    column = (lambda at: frame[labels[at]]) if frame.columns.is_unique else lambda at: frame.iloc[:, at]  # Slower.
     return Source(
-        frame.shape, names, lambda at, name: read_cells(name, frame[labels[at]]), frame.to_numpy() if alike else None
+        frame.shape, names, lambda at, name: read_cells(name, column(at)), frame.to_numpy() if alike else None
     )
