@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import naive_neighbors as naive
-from kinrule import FuzzyKNNClassifier, KinruleError, KNNClassifier, SoftSetClassifier
+from kinrule import FuzzyKNNClassifier, KinruleError, KNNClassifier, SoftSetClassifier, load, save
+from kinrule.search import passes
 from neighbor_tables import as_input, draw_table
 
 
@@ -199,6 +200,18 @@ def test_reference_counts(data, name, counts):
     models = [KNNClassifier(k) for k in (1, 2, 3, 5)] + [FuzzyKNNClassifier(m=m) for m in (1.5, 2, 3)]
     models.append(FuzzyKNNClassifier(membership="class_mean"))
     assert [(model.fit(rows[:split], y[:split]).predict(rows[split:]) == y[split:]).sum() for model in models] == counts
+
+
+def test_parameters_set_after_fit(tmp_path, monkeypatch):
+    X, y, path = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 2, tmp_path / "model.kinrule"
+    model, asked = KNNClassifier(n_jobs=2).fit(X, y), []
+    save(model.set_params(n_neighbors=np.uint8(255), weights="distance", n_jobs=1), path)
+    assert load(path).leave_one_out([255]) == model.leave_one_out([np.uint8(255)])
+    monkeypatch.setattr(passes, "thread_count", lambda n_jobs: asked.append(n_jobs) or 1)
+    model.predict(X)
+    assert asked == [1]
+    with pytest.raises(KinruleError, match="changed since"):
+        save(model.set_params(metric="manhattan"), path)
 
 
 def test_k_above_the_rows_names_both_numbers():

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 
 from kinrule.errors import KinruleError
 from kinrule.neighbors.memory import Measure, Memory
 from kinrule.neighbors.neighbor_model import NeighborClassifier
 from kinrule.neighbors.soft_set import SoftSetClassifier
+from kinrule.neighbors.tuning import seed_of
 from kinrule.neighbors.voting import Voting, row_seeds
 from kinrule.parameters import check_option
 from kinrule.table.labels import class_weights
@@ -89,13 +89,9 @@ class KNNClassifier(NeighborClassifier):
                 tie_keys=shares if self.tie_break == "soft_set" else None,
             )
         if self.tie_break == "random":
-            voting = voting._replace(tie_seeds=row_seeds(queries, self._seed(memory)))
+            seed = memory.derived(("seed", self.random_state), lambda: seed_of(self.random_state))
+            voting = voting._replace(tie_seeds=row_seeds(queries, seed))
         return voting
-
-    def _seed(self, memory: Memory) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state) % 2**32
-        return memory.derived("seed", lambda: int(check_random_state(self.random_state).randint(2**31)))
 
     def _soft_set_shares(self, memory: Memory, queries: Table) -> np.ndarray:
         model = SoftSetClassifier() if self.soft_set is None else clone(self.soft_set)

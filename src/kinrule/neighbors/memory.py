@@ -64,6 +64,11 @@ class Memory:
     def counts(self) -> np.ndarray:
         return np.bincount(self.rows.labels, minlength=len(self.rows.classes)).astype(np.float64)
 
+    def use_threads(self, n_jobs: int | None) -> None:
+        self.measure = self.measure._replace(n_jobs=n_jobs)
+        if "index" in vars(self):
+            self.index.space.n_jobs = n_jobs
+
     def derived(self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, called once for each key."""
         if key not in self._derived:

@@ -87,6 +87,13 @@ class NeighborClassifier(TableClassifier, ABC):
         self._row_numbers: np.ndarray | None = None
         self._chosen_k: list[int] = []  # Filled on first use: `predict` may assign no attribute.
 
+    def set_params(self, **parameters: Any) -> Self:
+        """On a fitted model, k, the way of voting and `n_jobs` take effect at once; the distance at the next `fit`."""
+        super().set_params(**parameters)
+        if "n_jobs" in parameters and hasattr(self, "_memory"):
+            self._memory.use_threads(self.n_jobs)
+        return self
+
     def number_rows(self, numbers: Any) -> Self:
         """Set the numbers by which explanations name the training rows, in place of 1, 2, 3, ..."""
         given = np.array(numbers, np.int64)
@@ -105,7 +112,7 @@ class NeighborClassifier(TableClassifier, ABC):
         """The k in use. "auto" takes the smallest, up to 25, of those with the best leave-one-out accuracy."""
         self._check_fitted()
         if not isinstance(self.n_neighbors, str):
-            return self.n_neighbors
+            return int(self.n_neighbors)
         if not self._chosen_k:
             ks = range(1, min(LARGEST_AUTO_K, self.n_samples_fit_ - 1) + 1)
             self._chosen_k.append(ks[int(self.leave_one_out(ks).round(12).argmax())] if ks else 1)
@@ -170,7 +177,7 @@ class NeighborClassifier(TableClassifier, ABC):
                 rows[query] = row
 
         self._poll(queries, [self], keep)
-        return Explanation("neighbors", rows, classes=plain_labels(self.classes_), k=int(self.n_neighbors_))
+        return Explanation("neighbors", rows, classes=plain_labels(self.classes_), k=self.n_neighbors_)
 
     def _distinct(self, X: Any) -> tuple[Table, np.ndarray | slice]:
         queries = self._conform(X)
@@ -200,7 +207,7 @@ class NeighborClassifier(TableClassifier, ABC):
             variant._check_parameters()
             k: Any = self.n_neighbors_ if variant.n_neighbors == "auto" else variant.n_neighbors
             memory.index.check_k(k, left_out, "n_neighbors")
-            votings.append(variant._voting(memory, queries, k, left_out)._replace(own=own))
+            votings.append(variant._voting(memory, queries, int(k), left_out)._replace(own=own))
 
         def vote(found: Found) -> None:
             for part in in_parts(found, len(self.classes_)):
@@ -210,10 +217,12 @@ class NeighborClassifier(TableClassifier, ABC):
         memory.index.search(queries, max((voting.k for voting in votings), default=1) + left_out, vote)
 
     def _state(self) -> State:
-        state = super()._state()
+        state, (metric, scale, _) = super()._state(), self._check_parameters()
+        if (metric, scale) != self._memory.measure[:2]:  # The loaded model would measure by the new ones.
+            raise KinruleError("metric, p or scale has changed since this model was fitted. Fit it again first.")
         table, labels, classes = self._memory.rows
         narrow = labels.astype(np.uint8 if len(classes) <= 256 else np.uint16)
-        kept = {"rows": table.state(), "labels": narrow, "row_numbers": self._row_numbers, "k": int(self.n_neighbors_)}
+        kept = {"rows": table.state(), "labels": narrow, "row_numbers": self._row_numbers, "k": self.n_neighbors_}
         return state | kept
 
     def _restore(self, stored: Stored) -> None:
