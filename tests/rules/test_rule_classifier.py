@@ -1,5 +1,7 @@
 """The rule learner: what it finds, what it leaves out, and its manners as an estimator."""
 
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import kinrule
 from kinrule import KinruleError, RuleSetClassifier
 from kinrule.learn import rule_learning
+from kinrule.learn.rule_search import Search
 
 
 def planted(rows, seed, noise=0.0):
@@ -151,3 +154,19 @@ def test_a_saved_model_is_the_same_model(tmp_path):
 def test_bad_settings_are_named(settings):
     with pytest.raises(KinruleError, match=next(iter(settings))):
         RuleSetClassifier(**settings).fit([[0], [1]], [0, 1])
+
+
+def test_an_interrupt_stops_both_searches(monkeypatch):
+    both_began, run, finished = threading.Barrier(2, timeout=60), Search.run, []
+
+    def interrupted_in_main(search, spare):
+        both_began.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        finished.append(run(search, spare))
+
+    monkeypatch.setattr(Search, "run", interrupted_in_main)
+    random = np.random.default_rng(0)
+    with pytest.raises(KeyboardInterrupt):
+        RuleSetClassifier(penalty=0, n_jobs=2).fit(random.normal(size=(3000, 4)), random.integers(2, size=3000))
+    assert not finished

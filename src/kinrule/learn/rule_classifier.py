@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
 from kinrule.learn.rule_learning import Learner
 from kinrule.limits import MAX_ROWS
+from kinrule.neighbors.tuning import seed_of
 from kinrule.parameters import check_number
 from kinrule.rules.rule_set import RuleSet
 from kinrule.runtime.threads import thread_count
@@ -63,7 +62,6 @@ class RuleSetClassifier(TableClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the rules."""
         self._check_parameters()
-        self.__dict__.pop("_rules", None)  # A fit that fails must not leave old rules beside a new schema.
         table, labels = self._learn(X, y)
         learner = self._learner(table, labels)
         self.penalty_ = learner.suited_penalty() if self.penalty == "auto" else float(self.penalty)
@@ -108,10 +106,6 @@ class RuleSetClassifier(TableClassifier):
     def used_columns(self) -> tuple[str, ...]:
         return self.rules().used_columns()
 
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "_rules"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
     def _check_parameters(self) -> None:
         check_number("max_rules", self.max_rules, 0, whole=True, also=[None])
         check_number("penalty", self.penalty, 0, also=["auto"])
@@ -120,7 +114,7 @@ class RuleSetClassifier(TableClassifier):
         return class_weights(self.class_weight, self.classes_, np.bincount(labels, minlength=len(self.classes_)))
 
     def _learner(self, table: Table, labels: np.ndarray) -> Learner:
-        seed = int(check_random_state(self.random_state).randint(2**30))
+        seed = int(np.random.RandomState(seed_of(self.random_state)).randint(2**30))
         return Learner(table, labels, self._class_weights(labels), seed, thread_count(self.n_jobs))
 
     def _rule_sets(self, learner: Learner, table: Table, labels: np.ndarray, sizes: Sequence[int]) -> list[RuleSet]:

@@ -60,8 +60,15 @@ class Learner:
         """For each of the descending `sizes`, at most that many rules and then the default."""
         ground = self._ground()
         searches = {spare: Search(ground, penalty / self._errors_per_row, self._seed) for spare in (True, False)}
-        found = map_threads(lambda spare: searches[spare].run(spare), list(searches), self._threads)
-        best = min(found, key=searches[True].loss)
+
+        def run(spare: bool) -> Listing:
+            try:
+                return searches[spare].run(spare)
+            except KeyboardInterrupt:
+                searches[not spare].is_interrupted = True
+                raise
+
+        best = min(map_threads(run, list(searches), self._threads), key=searches[True].loss)
         best = self._exact(ground, best, searches[True].penalty) or best
         return [
             [

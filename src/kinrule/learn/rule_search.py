@@ -65,6 +65,8 @@ class Search:
 
     def __init__(self, ground: Ground, penalty: float, seed: int) -> None:
         self._ground, self._rows, self.penalty = ground, ground.rows, penalty
+        self.is_interrupted = False
+        """Set from another thread, since Ctrl-C reaches only the main one."""
         self._random = np.random.default_rng(seed)
         self._sets = np.empty((SLOTS + 2, len(ground.training)), np.uint64)
         self._tallies = np.empty((2, len(ground.rows.up_to), 2))
@@ -131,6 +133,8 @@ class Search:
         return other if self.loss(other) <= self.loss(listing) + NOTHING else listing
 
     def _improved(self, box: np.ndarray, label: int, active: np.ndarray, effort: int, prior_rows: float = 0.0) -> Draft:
+        if self.is_interrupted:
+            raise KeyboardInterrupt
         box, covered, prior_right = box.copy(), np.empty_like(active), prior_rows / len(self._ground.of_class)
         penalty = self.penalty / 2  # At a toll of a half, a row counts half an error.
         result = improve(
