@@ -28,6 +28,7 @@ def features(path, expected, **options):
         ("yes no TRUE FALSE", None),
         ("1.0 0.0 0.5", None),
         ("10 -2 NA ?", [10, -2]),
+        ("1.0 0.0 nan", ["1.0", "0.0"]),
     ],
 )
 def test_labels_stay_as_written(write, written, labels):
@@ -172,3 +173,11 @@ def test_a_last_row_named_total_is_never_lost_and_never_a_class(write, notes, sm
         with open_dataset(write(start + "Total,60,20\n"), like=expected) as reader:
             with pytest.raises(KinruleError, match="looks like totals.*'20'"):
                 list(reader.batches())
+
+
+def test_the_first_of_a_few_rows_of_known_words_is_not_taken_for_a_header(write):
+    for header, names in (("", ("c1", "c2")), ("hue,shape,y\n", ("hue", "shape"))):
+        expected = like(read_dataset(write(header + "red,box,a\nblue,ball,b\n" * 3)))
+        assert features(write("red,ball\nblue,box\n"), expected) == [
+            dict(zip(names, row)) for row in (("red", "ball"), ("blue", "box"))
+        ]

@@ -48,6 +48,13 @@ VARIANTS = {
     "blank rows": TEXT.replace("Bo", "\n  \n,,,,\n,,\nBo") + ",,,,\n\n",
     "title": "Sales by town\n\n" + TEXT,
     "padded title": "Sales by town,,,,\nExported,2024-01-31,,,\n,,,,\n" + TEXT,
+    "title with separators": "Sales, north, south, east, west, 2024\n" + TEXT,
+    "title as wide as the table": "Sales, north, south, east, 2024\n\n" + TEXT,
+    "comments": "# Sales, north, south, east, west\n# Exported today\n" + TEXT,
+    "spaces and decimal commas": saved(delimiter=" ")
+    .replace(".", ",")
+    .replace("Bo  ", 'Bo "" ')
+    .replace("3  ", '3 "" '),
     "export details": "Exported,2024-01-31\nBy,Ann\n" + TEXT,
     "group names": "who,measures,,where,\n" + TEXT,
     "Excel's separator line": "sep=;\n" + saved(delimiter=";"),
@@ -104,6 +111,12 @@ def test_flags_override_the_guesses(read):
         ("town\nNew York\nLos Angeles\nRye\n", ["town"]),
         ("home town\nRye\nEly\n", ["home town"]),
         ("a,b\n", ["a", "b"]),
+        (",a,b\n0,few,many\n" + "1,2,3\n" * 9, ["c1", "a", "b"]),
+        ("1,2,a;b,x\n2,3,c;d,y\n3,4,a;b,x\n", ["c1", "c2", "c3", "c4"]),
+        ("1,5;2,5\n2,5;3,5\n", ["c1", "c2"]),
+        ('name age\n"Roe, Ann" 31\n"Li, Cy" 40\n', ["name", "age"]),
+        ("1, 2, 3\n4, 6, 5\n", ["c1", "c2", "c3"]),
+        ("1,2024-01-31 10:00,3\n2,2024-01-31 11:00,4\n", ["c1", "c2", "c3"]),
     ],
 )
 def test_header_or_data(read, text, names):
@@ -121,6 +134,7 @@ def test_a_lone_column_keeps_its_quoted_empty_cells(read):
         ("1,b,extra\n", "3 fields"),
         ("1\n", "1 field"),
         ('1,"b\n2,c\n', "never closed"),
+        ('1,"b\n2,c\n3,"d"\n', "never closed"),
         ("one,b\n", "'one'"),
         (b"1,caf\xe9\n", "--encoding"),
     ],
@@ -133,7 +147,10 @@ def test_a_fault_names_its_line(read, request, chunked, last, cause):
         read(start.encode() + (last.encode() if isinstance(last, str) else last))
 
 
-@pytest.mark.parametrize("text", ["1,2\n1,2,3\n4,5,6\n7,8,9\n", "a,b,c\n1,2,3,4\n5,6,7,8\n", "a,b\n1,2,3\n4,5,6\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["1,2\n1,2,3\n4,5,6\n7,8,9\n", "a,b,c\n1,2,3,4\n5,6,7,8\n", "a,b\n1,2,3\n4,5,6\n", "a,1\nb,1,2,3\na,4,5,6\n"],
+)
 def test_a_short_first_row_is_not_dropped_as_a_title(read, text):
     with pytest.raises(KinruleError, match="line 2"):
         read(text)
@@ -211,3 +228,8 @@ def test_any_text_is_read_or_refused(read, text):
         assert "table.csv" in str(error)
     else:
         assert table
+
+
+def test_joined_files_are_refused_at_the_second_header(read):
+    with pytest.raises(KinruleError, match=r"line 42: column 'n'.*second header"):
+        read(("n,x,y\n" + "1,2,a\n" * 40) * 2)

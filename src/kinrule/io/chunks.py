@@ -1,5 +1,6 @@
 """Cutting delimited text into chunks of whole rows, so that threads can parse them apart."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,6 +29,17 @@ def open_quote(data: bytes, end: int, separator: bytes, padded: bool) -> int:
             break
         last, is_open = max(last, end), not is_open
     return last if is_open else -1
+
+
+def runaway_quote(data: bytes, separator: bytes) -> int:
+    """Where a quote opens that runs over a line end and closes in the middle of a field, or -1.
+
+    That is a stray quote meeting the next one, which would swallow the rows between them.
+    """
+    ends = re.escape(separator) + rb"\r\n"
+    sound = rb'(?:[^"]++|(?<=[^%s])"|"(?:[^"\r\n]++|"")*+"|"(?:[^"]++|"")*+"(?=[ \t]*(?![^%s])))*+' % (ends, ends)
+    end = found.end() if (found := re.match(sound, data)) else 0
+    return end if end < len(data) else -1
 
 
 def _rows_end(data: bytes, separator: bytes, padded: bool) -> int:

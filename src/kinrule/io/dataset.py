@@ -215,8 +215,7 @@ def open_dataset(
     reading = reading or ReadOptions()
     if like and like.origin and like.origin.missing:
         reading = replace(reading, missing=(*like.origin.missing, *reading.missing))
-    known = () if like is None else like.origin.columns if like.origin else like.schema.names
-    with open_source(source, reading, known) as opened:
+    with open_source(source, reading, *(like.hints() if like else ())) as opened:
         yield DatasetReader(opened, reading, target, drop, like, keep, labelled)
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from kinrule.errors import KinruleError
-from kinrule.io.chunks import count_lines, open_quote, whole_rows
+from kinrule.io.chunks import count_lines, open_quote, runaway_quote, whole_rows
 from kinrule.io.content import Content, wrong_encoding
-from kinrule.io.layout import filled, find_layout, look_for_totals, usual_width
+from kinrule.io.layout import Hints, filled, find_layout, look_for_totals, usual_width
 from kinrule.io.options import SEPARATORS, ReadOptions
 from kinrule.io.source import Block, Source, map_ahead, note
-from kinrule.io.text import EMPTY, blank_rows, text_bytes, tidied
+from kinrule.io.spellings import looks_measured
+from kinrule.io.text import EMPTY, blank_rows, has_line_end, text_bytes, tidied
 from kinrule.limits import MAX_FIELD_BYTES, MAX_ROW_BYTES
 
 T = TypeVar("T")
@@ -29,6 +30,8 @@ _PIECE_BYTES = 1 << 18  # Small enough for the allocator to reuse, where a large
 _SAMPLE_BYTES = 1 << 17
 _SAMPLE_ROWS = 1000
 _QUOTED = rb'"[^"]*(?:""[^"]*)*"'
+_BETWEEN_SPACES = re.compile(rf"(?<!\S)({_QUOTED.decode()}|[-+]?[\d.]*,\d+([eE][-+]?\d+)?)(?!\S)")
+"""Quoted text and decimal commas, whose marks separate nothing."""
 
 
 class _Record(NamedTuple):
@@ -48,19 +51,25 @@ def _records(text: str, separator: str) -> Iterator[_Record]:
 
 
 def _guess_separator(sample: str) -> str:
-    """The one that gives most rows the same width. Spaces count only when no other splits the rows."""
+    """The one that gives most rows the same width, and then most numbers. Spaces count only when no other splits."""
     if declared := re.match(r"sep=([^\r\n\"])[\r\n]", sample):
         return declared[1]
-    shares: dict[str, float] = {}
+    merits: dict[str, tuple[float, int]] = {}
     for separator in (separator for separator in SEPARATORS.values() if separator in sample):
-        width, share = usual_width([record.fields for record in islice(_records(sample, separator), 200)])
-        if width > 1 and (separator != " " or (not shares and share > 0.7)):
-            shares[separator] = share
-    return max(shares, key=shares.__getitem__, default=",")
+        rows = [record.fields for record in islice(_records(sample, separator), 200)]
+        width, share = usual_width(rows)
+        if width > 1 and separator != " ":
+            last = [row for row in rows if len(row) == width][-20:]
+            merits[separator] = share, sum(looks_measured(cell.strip()) for row in last for cell in row[:60])
+        elif width > 1 and share > 0.7:
+            bare = _BETWEEN_SPACES.sub("", "\n".join(sample.splitlines()[-20:]))
+            if not any(other in bare for other in merits):
+                return separator
+    return max(merits, key=merits.__getitem__, default=",")
 
 
 class DelimitedSource(Source):
-    def __init__(self, content: Content, options: ReadOptions, known: Collection[str] = ()) -> None:
+    def __init__(self, content: Content, options: ReadOptions, hints: Hints) -> None:
         self.name, self._content, self._options = content.name, content, options
         self._missing = (*EMPTY, *options.missing)
         self._skipped_lines, self._start = options.skip or 0, 0
@@ -69,7 +78,7 @@ class DelimitedSource(Source):
         self._padded = self._separator != " " and bool(re.search(f'(^|{re.escape(self._separator)}) +"[^"]', sample))
         records = list(islice(_records(sample, self._separator), _SAMPLE_ROWS))
         records = records if is_whole or len(records) < 3 else records[:-1]  # The last may be cut inside quotes.
-        layout = find_layout(self.name, [record.fields for record in records], options, known)
+        layout = find_layout(self.name, [record.fields for record in records], options, hints)
         self._fields, self.has_header = layout.names, layout.has_header
         self.names = [name for name in self._fields if name]
         self.untyped = dict.fromkeys(self.names, "any")
@@ -135,12 +144,7 @@ class DelimitedSource(Source):
         return map_ahead(lambda item: work(self._block(*item, names)), marked(), threads)
 
     def _block(self, index: int, chunk: bytes, is_last: bool, names: Sequence[str]) -> Block:
-        if (quote := open_quote(chunk, len(chunk), self._separator.encode(), self._padded)) >= 0:
-            line = self._lines_before(index) + count_lines(chunk[:quote]) + 1
-            raise KinruleError(f'{self.name}, line {line:,}: a quote opens and is never closed. Add the closing ".')
-        columns = (not self._padded and self._parse(chunk)) or self._parse(self._unpadded(chunk))
-        if not columns:
-            raise self._fault(index, chunk)
+        columns = self._columns(index, chunk)
         blank = blank_rows(columns) if len(columns) > 1 else self._spaces_only(columns[0])
         if len(blank):
             kept = np.ones(len(columns[0]), bool)
@@ -163,6 +167,19 @@ class DelimitedSource(Source):
                 raise self._too_long(place(int(lengths.argmax())))
         text = dict(zip(self._fields, columns))
         return Block({name: tidied(text[name], self._missing) for name in names}, len(columns[0]), place, len(blank))
+
+    def _columns(self, index: int, chunk: bytes) -> list[pa.Array]:
+        separator, parsed = self._separator.encode(), chunk
+        if (quote := open_quote(chunk, len(chunk), separator, self._padded)) < 0:
+            columns = (not self._padded and self._parse(chunk)) or self._parse(parsed := self._unpadded(chunk))
+            if b'"' in chunk and (not columns or any(map(has_line_end, columns))):
+                quote = runaway_quote(parsed, separator)
+        if quote >= 0:
+            line = self._lines_before(index) + count_lines(parsed[:quote]) + 1
+            raise KinruleError(f'{self.name}, line {line:,}: a quote opens and is never closed. Add the closing ".')
+        if not columns:
+            raise self._fault(index, chunk)
+        return columns
 
     def _spaces_only(self, column: pa.Array) -> np.ndarray:
         """In a single column, "" is how a missing value is written, and so is a row."""

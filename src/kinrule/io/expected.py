@@ -1,11 +1,13 @@
 """What a fitted model expects of a file, and which of the file's columns are the model's."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinrule.errors import KinruleError, listing
+from kinrule.io.layout import Hints
 from kinrule.io.matching import find_columns, folded, match_names
 from kinrule.io.source import Source, note
 from kinrule.table.schema import Schema, category_text
@@ -39,6 +41,10 @@ class Expected(NamedTuple):
             raise KinruleError(f"The model is a {type(last).__name__}, which predicts nothing. Give a classifier.")
         used = first.used_columns() if first.schema_.named else None
         return cls(first.schema_, last.classes_, origin, used, getattr(first, "fitted", True))
+
+    def hints(self) -> Hints:
+        values = chain(self.classes.tolist(), *(column.categories for column in self.schema.categorical))
+        return Hints(self.origin.columns if self.origin else self.schema.names, set(map(category_text, values)))
 
 
 class Alignment(NamedTuple):
@@ -83,11 +89,15 @@ def align(source: Source, like: Expected, target: str | None = None, keep: Seque
     needed = list(schema.names if like.used is None else like.used)
     by_name = len(match_names(needed, source.names)) == len(needed)
     model_named = schema.named and (origin is None or origin.has_header)
-    if not like.fitted or (source.has_header and (model_named or by_name)):
+    if not like.fitted and not (origin and set(needed) <= set(origin.columns)):
+        if needed and by_name and not source.has_header:
+            note(source, "Rule text takes c1 as the first column, so keep any label column where training had it.")
+        return _by_name(source, like, needed)
+    if source.has_header and (model_named or by_name):
         return _by_name(source, like, needed)
     layouts = [origin.columns, [name for name in origin.columns if name != origin.target]] if origin else []
     present = list(source.names)
-    for layout in (*layouts, schema.names):
+    for layout in [*layouts, schema.names] if like.fitted else layouts:
         if len(layout) == len(present):
             return _by_position(source, dict(zip(layout, present)), needed, origin.target if origin else None)
     if origin is None:

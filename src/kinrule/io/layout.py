@@ -18,7 +18,16 @@ Row = Sequence[str]
 
 _MOST_TITLE_ROWS = 50
 _MOST_COLUMNS_JUDGED = 60
+_INFINITY = re.compile(r"[+-]?inf", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+
+class Hints(NamedTuple):
+    """What a model knows of a file, for telling its header from its first row."""
+
+    names: Collection[str]
+    values: Collection[str]
+    """Categories and classes."""
 
 
 class Layout(NamedTuple):
@@ -55,13 +64,13 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
     return width, count / max(widths.total(), 1)
 
 
-def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, known: Collection[str] = ()) -> Layout:
-    """Judge the first rows, after any that `--skip` drops. `known` has column names that a header is likely to use."""
+def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, hints: Hints) -> Layout:
+    """Judge the first rows, after any that `--skip` drops."""
     width, _ = usual_width(rows)
     check_width(source, width)
     if not width:
         raise KinruleError(f"{source} is empty. Give a table with at least one row.")
-    judge = _Judge(rows, width, options.missing, known)
+    judge = _Judge(rows, width, options.missing, hints)
     start = next(at for at, row in enumerate(rows) if filled(row))
     if options.skip is None:
         start = judge.after_titles(start)
@@ -99,10 +108,10 @@ def _is_numbering(row: Row, new_words: int) -> bool:
 
 
 class _Judge:
-    def __init__(self, rows: Sequence[Row], width: int, missing: Collection[str], known: Collection[str]) -> None:
+    def __init__(self, rows: Sequence[Row], width: int, missing: Collection[str], hints: Hints) -> None:
         self._rows, self._width = rows, width
         self._missing = {*EMPTY, *NA_WORDS, *missing}
-        self._known = {name.casefold() for name in known}
+        self._names, self._values = {name.casefold() for name in hints.names}, hints.values
 
     def after_titles(self, start: int) -> int:
         rows, width = self._rows, self._width
@@ -110,7 +119,7 @@ class _Judge:
         limit = min(len(rows) - 1, _MOST_TITLE_ROWS)
         set_apart = max((at for at in range(min(full, limit)) if not filled(rows[at])), default=0)
         start = max(start, set_apart)
-        while start < min(full, limit) and self._is_remark(rows[start]):
+        while start < min(full, limit) and self._is_remark(start):
             start += 1
         # Titles that a spreadsheet padded to the table's width look like sparse data, unless a header follows.
         header = start
@@ -118,14 +127,25 @@ class _Judge:
             header += 1
         if header > start and len(rows[header]) == width and self.is_header(header, surely=True):
             return header
+        # A title with separators in it can be as wide as the table, so it takes a row of names alone to show it.
+        header = start
+        while header < limit and self._may_be_title(header):
+            header += 1
+        if header > start and len(rows[header]) == width and not any(looks_measured(c.strip()) for c in rows[header]):
+            return header if self.is_clear_header(header) else start
         return start
 
-    def _is_remark(self, row: Row) -> bool:
+    def _is_remark(self, at: int) -> bool:
         """A short line that cannot be a damaged header or row."""
-        cells = [cell.strip() for cell in row if cell.strip()]
+        cells = [cell.strip() for cell in self._rows[at] if cell.strip()]
         if not cells or cells[0].startswith(("#", "%", "sep=")):
             return True
-        return not looks_measured(cells[0]) and len(cells) <= max(1, min(2, self._width - 2))
+        recurs = any(len(row) == self._width and row[0].strip() == cells[0] for row in self._rows[at + 2 :])
+        return not recurs and not looks_measured(cells[0]) and len(cells) <= max(1, min(2, self._width - 2))
+
+    def _may_be_title(self, at: int) -> bool:
+        row = self._rows[at]
+        return len(row) != self._width or not filled(row) or row[0].startswith("#") or not filled(self._rows[at + 1])
 
     def _is_sparse(self, row: Row) -> bool:
         return filled(row) <= self._width // 2
@@ -134,12 +154,13 @@ class _Judge:
         """Names of groups of columns, above their own names."""
         row, below = self._rows[at], self._rows[at + 1]
         full = len(below) == self._width == filled(below)
-        return full and filled(row) < self._width and self._votes(at + 1)["word over numbers"] > 1
+        has_gaps = filled(row[1:]) < self._width - 1  # A data frame's index has no name either.
+        return full and has_gaps and self._votes(at + 1)["word over numbers"] > 1
 
     def is_clear_header(self, at: int) -> bool:
         """Words above numbers, or the names that are expected."""
         votes, cells = self._votes(at), self._rows[at]
-        known = len({tidy_value(cell).casefold() for cell in cells} & self._known) - votes["recurring number"]
+        known = len({tidy_value(cell).casefold() for cell in cells} & self._names) - votes["recurring number"]
         return max(votes["word over numbers"], known) > votes["recurs"]
 
     def is_header(self, at: int, surely: bool = False) -> bool:
@@ -158,6 +179,7 @@ class _Judge:
         """How each cell of a row compares with the cells below it."""
         first = self._rows[at]
         body = [row for row in self._rows[at + 1 :] if len(row) == len(first)]
+        copies = body.count(first)  # Files that were joined repeat their header.
         half = _MOST_COLUMNS_JUDGED // 2
         votes: Counter[str] = Counter()
         for position in {*range(len(first))[:half], *range(len(first))[-half:]}:
@@ -168,10 +190,10 @@ class _Judge:
                 continue
             if looks_measured(cell):
                 votes["recurring number" if cell in below else "number"] += 1
-            elif cell in below:
-                votes["recurs"] += 1
-            elif numbers > 0.8 * below.total() and cell.lower().lstrip("+-") != "inf":
+            elif below[cell] == copies and numbers > 0.8 * (below.total() - copies) and not _INFINITY.fullmatch(cell):
                 votes["word over numbers"] += 1
+            elif cell in below or (cell in self._values and cell.casefold() not in self._names):
+                votes["recurs"] += 1
             elif below.total() >= 30 and min(below.values()) > 1:
                 votes["out of place"] += 1  # No other value is alone in this column.
             elif 3 * len(below) <= 2 * below.total():

@@ -15,6 +15,7 @@ from kinrule.errors import InputTypeError, KinruleError
 from kinrule.io.content import Content
 from kinrule.io.delimited import DelimitedSource
 from kinrule.io.idx import IdxSource, is_idx, labels_beside
+from kinrule.io.layout import Hints
 from kinrule.io.options import ReadOptions
 from kinrule.io.passwords import without_password
 from kinrule.io.source import Source, TableSource
@@ -25,13 +26,15 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @contextmanager
-def open_source(given: Any, options: ReadOptions, known: Collection[str] = ()) -> Iterator[Source]:
-    """Open a path, a database URL, "-" or an Arrow table. `known` has names that its header is likely to use."""
+def open_source(
+    given: Any, options: ReadOptions, names: Collection[str] = (), values: Collection[str] = ()
+) -> Iterator[Source]:
+    """Open a path, a database URL, "-" or an Arrow table. `names` and `values` are `Hints` for telling its header."""
     with ExitStack() as resources:
         if isinstance(given, pa.Table):
             yield TableSource("The table", given)
         elif isinstance(given, str | os.PathLike):
-            yield _open(_FILE_URL.sub("", os.fspath(given)), options, known, resources)
+            yield _open(_FILE_URL.sub("", os.fspath(given)), options, Hints(names, values), resources)
         else:
             raise InputTypeError(f"The source is a {type(given).__name__}. Give a path or a database URL.")
 
@@ -41,7 +44,7 @@ def _reader(module: str) -> Any:
     return import_module(f"kinrule.io.{module}")
 
 
-def _open(given: str, options: ReadOptions, known: Collection[str], resources: ExitStack) -> Source:
+def _open(given: str, options: ReadOptions, hints: Hints, resources: ExitStack) -> Source:
     if re.match(r"postgres(ql)?(\+\w+)?://", given):
         return _reader("databases").PostgresSource(given, options, resources)
     if "://" in given:
@@ -65,7 +68,7 @@ def _open(given: str, options: ReadOptions, known: Collection[str], resources: E
     if options.table is not None or options.query is not None:
         raise KinruleError(f"{content.name} is not a database. Leave out --table and --query.")
     if head.startswith(_WORKBOOKS):
-        return _reader("workbook").SheetSource(content, options, known)
+        return _reader("workbook").SheetSource(content, options, hints)
     if options.sheet is not None:
         raise KinruleError(f"{content.name} is not a workbook. Leave out --sheet.")
     if head.startswith(b"PAR1") and not head[:8].isalnum() and b"\0" in head:
@@ -76,7 +79,7 @@ def _open(given: str, options: ReadOptions, known: Collection[str], resources: E
         return _reader("arff").ArffSource(content, options)
     if given.endswith(".kinrule"):
         raise KinruleError(f"{given} is a model, not a table. Give the model first, then the data.")
-    return DelimitedSource(content, options, known)
+    return DelimitedSource(content, options, hints)
 
 
 def input_files(given: str | Path) -> list[os.stat_result]:

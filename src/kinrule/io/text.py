@@ -17,6 +17,11 @@ def text_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return starts, np.frombuffer(data or b"", np.uint8)
 
 
+def has_line_end(text: pa.Array) -> bool:
+    """Whether a value may have one: other control characters count too."""
+    return bool(text_bytes(text)[1].min(initial=255) <= ord("\r"))
+
+
 def is_among(text: pa.Array, words: Collection[str]) -> pa.Array:
     return pc.is_in(text, pa.array(list(words), pa.string()))
 

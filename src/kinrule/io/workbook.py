@@ -3,7 +3,6 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError, listing
 from kinrule.io.content import Content
-from kinrule.io.layout import filled, find_layout, look_for_totals
+from kinrule.io.layout import Hints, filled, find_layout, look_for_totals
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import TableSource, note
 from kinrule.io.text import EMPTY, blank_rows, tidied
@@ -27,7 +26,7 @@ _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*>')
 
 
 class SheetSource(TableSource):
-    def __init__(self, content: Content, options: ReadOptions, known: Collection[str] = ()) -> None:
+    def __init__(self, content: Content, options: ReadOptions, hints: Hints) -> None:
         self.name = content.name
         path = content.whole_file()
         try:
@@ -43,7 +42,7 @@ class SheetSource(TableSource):
         skipped = options.skip or 0
         sampled = slice(skipped, skipped + max(_SAMPLE_CELLS // max(len(grid), 1), 60))
         rows = list(zip(*(column[sampled].to_pylist() for column in grid)))
-        layout = find_layout(self.name, rows, options, known)
+        layout = find_layout(self.name, rows, options, hints)
         for remark in layout.remarks(options, layout.titles if any(map(filled, rows[: layout.titles])) else 0):
             note(self, remark)
         start = skipped + layout.first_row
