@@ -29,7 +29,6 @@ def column(read):
         (["0.1", ".5", "5.", "1E-3", "0e0"], [0.1, 0.5, 5, 0.001, 0]),
         (["1", "NA", "N/A", "NaN", "null", "?", ""], [1, None, None, None, None, None, None]),
         (["1,5", "2"], [1.5, 2]),
-        (["1,5", "2.5"], ["1,5", "2.5"]),
         (["1,234.5", "12,345,678", "1,23,456"], [1234.5, 12345678, 123456]),
         (["1.234,5", "1.000"], [1234.5, 1000]),
         (["1\u00a0234,5", "1'000"], [1234.5, 1000]),
@@ -159,3 +158,14 @@ def test_grouped_numbers_are_the_nearest_floats(column, numbers, marks):
 def test_dates_are_read_back(column, moments, form):
     moments = [datetime(2024, 1, 31, 1), *moments]
     assert column([moment.strftime(form) for moment in moments]) == moments
+
+
+@pytest.mark.parametrize("cells", [["1,5", "2.5"], ["2024-01-31", "31/01/2024"], ["01/31/2024", "31/01/2024"]])
+def test_numbers_or_dates_in_two_spellings_do_not_become_categories(column, cells):
+    with pytest.raises(KinruleError, match=r"line \d.*'x'.*in one way.*--categorical"):
+        column(cells * 10)
+
+
+def test_a_decimal_point_that_nothing_proves_is_told(column, notes):
+    assert column(["2.000", "900"]) == [2, 900]
+    assert "--decimal" in notes[-1]

@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from kinrule.errors import KinruleError, listing
 from kinrule.io import spellings
 from kinrule.io.options import ReadOptions
-from kinrule.io.source import Source
+from kinrule.io.source import Source, note
 from kinrule.io.spellings import DATE_FORMS, MOMENT, NA_WORDS, TRUE_WORDS
 from kinrule.io.survey import FORMS, Plain, Survey
 from kinrule.io.text import is_among, without
 
 _MOST_WORDS = 0.05
 """Up to this share of words among numbers is a mistake; more makes the column categories."""
+_NA = frozenset(NA_WORDS)
 _TYPES = {"number": pa.float64(), "date": MOMENT, "boolean": pa.bool_(), "integer": pa.int64(), "text": pa.string()}
 
 
@@ -56,11 +57,16 @@ def decide(
     if any(len(forms) > 1 and surveys[name].example for name, forms in allowed.items()):
         proven |= proven_elsewhere()
     return {
-        name: Reading(kind, _choose(source, name, surveys[name], allowed[name], proven), frozenset(NA_WORDS))
+        name: Reading(kind, _choose(source, name, surveys[name], allowed[name], proven), _NA)
         if name in allowed
-        else Reading(kind, "", frozenset(NA_WORDS) if kind != "text" else missing)
+        else Reading(kind, "", missing if kind == "text" and not _are_numbers(name, surveys, wanted) else _NA)
         for name, kind in kinds.items()
     }
+
+
+def _are_numbers(name: str, surveys: Mapping[str, Survey], wanted: Mapping[str, str]) -> bool:
+    """Whether these are labels such as 1.0, which stay text but among which NA is missing."""
+    return wanted[name] == "label" and surveys[name].fits["number"] == surveys[name].filled > 0
 
 
 def proven_forms(surveys: Mapping[str, Survey]) -> set[str]:
@@ -93,11 +99,11 @@ def _kind(seen: Survey, wanted: str) -> str:
     if seen.allows("boolean"):
         return "boolean"
     enough = (1 - _MOST_WORDS) * seen.filled
-    if max(seen.fits[form] for form in DATE_FORMS) >= enough:
+    if seen.fits["date"] >= enough:
         return "date"
     if seen.has_codes or len(seen.units) > 1:
         return "text"
-    return "number" if max(seen.fits["."], seen.fits[","]) >= enough else "text"
+    return "number" if seen.fits["number"] >= enough else "text"
 
 
 def _choose(source: Source, name: str, seen: Survey, forms: list[str], proven: Collection[str]) -> str:
@@ -108,6 +114,8 @@ def _choose(source: Source, name: str, seen: Survey, forms: list[str], proven: C
         return ""
     agreed = [form for form in forms if form in proven]
     point = source.decimal_point(name) if "." in forms and "." in seen.example.value else "doubtful"
+    if point == "usual" and not agreed:
+        note(source, f"Column {name!r} is read with a decimal point, though it could mark thousands (--decimal).")
     if point == "certain" or (point == "usual" and "," not in agreed):
         return "."
     if len(agreed) == 1:
@@ -130,10 +138,13 @@ def _misfit(
     if form not in DATE_FORMS and spellings.looks_measured(cell.value):
         held += f" with a decimal {'point' if form == '.' else 'comma'}"
     remedy = f"Correct the value, or make it missing with --missing {cell.shown}"
+    if surveys[name].fits["date" if form in DATE_FORMS else "number"] == surveys[name].filled:
+        remedy = "Write all its values in one way, and check --decimal and --date-order"
     if wanted[name] == "any":
         remedy += f", or read the column as categories with --categorical {name!r}"
     if any((other.row, other.place) == (cell.row, cell.place) for other in cells[1:]):
         remedy += ". Other columns fail there too: if the row holds units, totals or a second header, delete it"
+        remedy += "; if it is the header, give --skip" if cell.row == 0 else ""
     verb = "holds" if wanted[name] == "any" else "must hold"
     return KinruleError(f"{source.name}, {cell.where}: column {name!r} {verb} {held}, but has {cell.shown}. {remedy}.")
 

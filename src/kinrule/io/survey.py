@@ -48,7 +48,7 @@ class Survey:
 
     filled: int = 0
     fits: Counter[str] = field(default_factory=Counter)
-    """By form, how many cells can be read in it."""
+    """By form, how many cells can be read in it; by "number" and "date", how many in any of that kind's forms."""
     misfits: dict[str, Cell] = field(default_factory=dict)
     """By form, the first cell that cannot."""
     na_words: set[str] = field(default_factory=set)
@@ -110,7 +110,8 @@ def survey_labels(text: pa.Array) -> Survey:
     distinct = text.unique().drop_null()
     words = without(distinct, NA_WORDS).drop_null()
     integers = int(matches(words, r"^(0|-?[1-9]\d{0,17})$").sum())
-    return Survey(len(words), Counter(integer=integers))
+    numbers = int(matches(words, r"^[+-]?(0|[1-9]\d*)([.,]\d+)?$").sum())
+    return Survey(len(words), Counter(integer=integers, number=numbers))
 
 
 def _spread(text: pa.Array) -> pa.Array:
@@ -140,7 +141,7 @@ def _all_words(probe: pa.Array) -> bool:
 def _count_plain(seen: Survey, text: pa.Array, probe: pa.Array, forms: tuple[str, ...], place: Place) -> None:
     row = pc.index(text.is_valid(), True).as_py() if text.null_count else 0
     seen.misfits = dict.fromkeys(set(FORMS) - set(forms), Cell(text[row].as_py(), row, place))
-    seen.fits.update(dict.fromkeys(forms, seen.filled))
+    seen.fits.update(dict.fromkeys((*forms, "date" if forms[0] in DATE_FORMS else "number"), seen.filled))
     if forms not in ((".",), (",",)):
         return
     # Could each decimal mark be between thousands instead? The probe nearly always says no.
@@ -181,6 +182,8 @@ def _count_spellings(seen: Survey, text: pa.Array, place: Place) -> None:
         if not fits.all():
             seen.misfits[form] = cells[int(fits.argmin())]
     numeric = fitting["."] | fitting[","]
+    seen.fits["number"] = int(counts[numeric].sum())
+    seen.fits["date"] = int(counts[np.logical_or.reduce([fitting[form] for form in DATE_FORMS])].sum())
     if numeric.any():
         seen.has_codes = bool((spellings.is_code(bare) & numeric).any())
         seen.units = spellings.units_of(distinct.filter(numeric))
