@@ -202,3 +202,17 @@ def test_a_cell_cannot_command_the_terminal(run):
     write("escape.csv", [("size", "town"), (1, "\x1b[2J[red]")])
     said = run("predict tree.kinrule escape.csv").err
     assert "\x1b" not in said and "[2J[red]" in said
+
+
+def test_rule_text_reads_files_as_its_model_does(run):
+    write("first.csv", [(label, size or -9, 9 - size) for _, size, _, label in ROWS])
+    write("new.csv", [(size, 9 - size) for size in (-9, 1, 9)])
+    run("fit first.csv --target first --missing -9 --model cart --set pruning=None --out m.kinrule")
+    Path("rules.txt").write_text(text := run("rules m.kinrule").out)
+    assert run("rules rules.txt").out == text
+    for command in ("predict {} new.csv", "predict {} first.csv"):
+        assert run(command.format("rules.txt")).out == run(command.format("m.kinrule")).out
+    Path("rules.txt").write_text(text.replace("3", "three", 1))
+    assert "comment" in run("predict rules.txt new.csv", status=2).err
+    Path("rules.txt").write_text("IF c2 > 5 THEN 'yes'\nELSE 'no'")
+    assert "label column" in run("predict rules.txt new.csv").err

@@ -33,16 +33,17 @@ def rules(
       kinrule rules loans.kinrule > rules.txt
       kinrule rules rules.txt --format sql --dialect postgres
     """
-    from kinrule.io.model_file import load
+    from kinrule.io.model_file import load_with_origin, origin_comment
     from kinrule.rules.rule_set import RuleSet
 
     if dialect is not None and form != Format.SQL:
         raise KinruleError("--dialect applies only to SQL. Add --format sql.")
-    fitted = load(model)
+    fitted, origin = load_with_origin(model)
     if not hasattr(fitted, "rules"):
         raise KinruleError(
             f"{model} holds a {type(fitted).__name__}, which has no rules. Fit --model cart, id3 or rules, or use "
             "'kinrule explain' to see why a row gets its class."
         )
     rule_set = fitted if isinstance(fitted, RuleSet) else fitted.rules()
-    show(rule_set.to_sql(dialect or "sqlite") if form == Format.SQL else getattr(rule_set, f"to_{form}")())
+    text = rule_set.to_sql(dialect or "sqlite") if form == Format.SQL else getattr(rule_set, f"to_{form}")()
+    show(origin_comment(origin) + text if form == Format.TEXT else text)

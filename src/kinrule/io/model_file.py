@@ -1,6 +1,8 @@
 """`save` and `load`. A file names its model from a fixed list and holds only data, so loading runs no code."""
 
+import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import kinrule
 from kinrule.errors import InputTypeError, KinruleError, ModelFileError
 from kinrule.io.container import damaged, is_container, read_container, write_container
 from kinrule.io.expected import Origin
-from kinrule.limits import MAX_RULE_TEXT_BYTES
+from kinrule.limits import MAX_COLUMNS, MAX_RULE_TEXT_BYTES
 from kinrule.table.stored import State, Stored
 
 ESTIMATORS = (
@@ -22,6 +24,7 @@ ESTIMATORS = (
 )
 SHARDED = "ShardedNeighbors"
 """Its rows are in files beside the model file, which `kinrule.distributed` writes and reads."""
+_ORIGIN_COMMENT = "-- Training file: "
 _PLAIN = (str, bool, int, float, type(None))
 
 
@@ -50,7 +53,7 @@ def load_with_origin(path: str | os.PathLike[str]) -> tuple[Any, Origin | None]:
     except OSError as error:
         raise KinruleError(f"The model {path} cannot be read: {error.strerror}. Check the path.") from None
     if text is not None:
-        return _rules_from(text, path), None
+        return _rules_from(text, path), _commented_origin(text, path)
     stored = Stored(read_container(path), "file")
     is_sharded = stored.part("model").value("kind", str) == SHARDED
     opened = kinrule.distributed.ShardedNeighbors._opened if is_sharded else lambda part, _: _restore_model(part)
@@ -71,6 +74,26 @@ def _rules_from(text: bytes, path: str | os.PathLike[str]) -> Any:
         raise ModelFileError(f"{path} is neither a model file nor rule text in UTF-8. Give one of those.") from None
     except KinruleError as error:
         raise KinruleError(f"{path}, read as rule text: {error}") from None
+
+
+def origin_comment(origin: Origin | None) -> str:
+    """A line for rule text to start with, if without it a file could be read otherwise than the model reads it."""
+    if origin is None or not (origin.missing or (not origin.has_header and origin.target != origin.columns[-1])):
+        return ""
+    columns = origin.columns if origin.has_header else len(origin.columns)
+    return f"{_ORIGIN_COMMENT}{json.dumps({**origin._asdict(), 'columns': columns})}\n"
+
+
+def _commented_origin(text: bytes, path: str | os.PathLike[str]) -> Origin | None:
+    if not (found := re.search(rf"^{_ORIGIN_COMMENT}({{.*)", text.decode("utf-8-sig"), re.MULTILINE)):
+        return None
+    try:
+        origin = json.loads(found[1])
+        if isinstance(width := origin.get("columns"), int):
+            origin["columns"] = [f"c{position + 1}" for position in range(min(width, MAX_COLUMNS))]
+        return _restore_origin(Stored({"origin": origin}))
+    except (ValueError, RecursionError):
+        raise KinruleError(f"{path}: its comment on the training file is damaged. Restore or delete it.") from None
 
 
 def _restore_origin(stored: Stored) -> Origin | None:
