@@ -1,6 +1,6 @@
 """A column's type comes from all its rows, and a spelling is read only when it allows one reading."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -169,3 +169,22 @@ def test_numbers_or_dates_in_two_spellings_do_not_become_categories(column, cell
 def test_a_decimal_point_that_nothing_proves_is_told(column, notes):
     assert column(["2.000", "900"]) == [2, 900]
     assert "--decimal" in notes[-1]
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%d %b %Y"])
+def test_a_long_column_of_dates_is_read_and_checked(column, form):
+    moments = [datetime(2020, 1, 1) + timedelta(hours=7 * n) for n in range(6000)]
+    cells = [moment.strftime(form).lstrip("0") for moment in moments]
+    assert column([*cells, "NA"]) == [*(moment if ":" in form else moment.date() for moment in moments), None]
+    with pytest.raises(KinruleError, match="line 5,002"):
+        column([*cells[:5000], "30/02/2020", *cells[5000:]])
+
+
+@pytest.mark.parametrize("odd", ["?", "NA", "2.5", "007", "word", "9007199254740993", "1.500"])
+@pytest.mark.parametrize("usual", ["3", "0.25"])
+def test_a_column_among_many_is_read_as_it_is_alone(write, usual, odd):
+    def last_column(others):
+        rows = (f"{usual}," * others + f"{cell}\n" for cell in (odd, odd, "1"))
+        return read_table(write("".join(rows)), header=False).columns[-1]
+
+    assert last_column(63) == last_column(1)

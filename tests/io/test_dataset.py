@@ -170,9 +170,9 @@ def test_a_last_row_named_total_is_never_lost_and_never_a_class(write, notes, sm
     assert len(features(write(start + "Total,60,20\n"), like(real))) == 41
     assert read_dataset(write(start + "Total,60,\n")).unlabelled == 1
     for expected in (None, like(real)):
-        with open_dataset(write(start + "Total,60,20\n"), like=expected) as reader:
-            with pytest.raises(KinruleError, match="looks like totals.*'20'"):
-                list(reader.batches())
+        refused = pytest.raises(KinruleError, match=r"looks like totals.*'20'")
+        with refused, open_dataset(write(start + "Total,60,20\n"), like=expected) as reader:
+            list(reader.batches())
 
 
 def test_the_first_of_a_few_rows_of_known_words_is_not_taken_for_a_header(write):

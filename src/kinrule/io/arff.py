@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError, listing
 from kinrule.io.content import Content, wrong_encoding
+from kinrule.io.dates import MOMENT
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import Block, Source, check_width, checked_names, rows_per_block
-from kinrule.io.spellings import FALSE_WORDS, MOMENT, TRUE_WORDS
+from kinrule.io.spellings import FALSE_WORDS, TRUE_WORDS
 from kinrule.io.text import is_among, without
 from kinrule.limits import MAX_FIELD_BYTES, MAX_ROW_BYTES
 

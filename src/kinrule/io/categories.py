@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError, listing
 from kinrule.io.matching import by_fold, folded
-from kinrule.io.spellings import NA_WORDS, NUMBER_PATTERNS, matches
+from kinrule.io.spellings import NA_WORDS, NUMBER_PATTERNS
+from kinrule.io.text import matches
 from kinrule.table.cells import as_categories, read_cells
 from kinrule.table.schema import MISSING, Column, category_text
 

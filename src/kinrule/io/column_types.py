@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 
 from kinrule.errors import KinruleError, listing
 from kinrule.io import spellings
+from kinrule.io.dates import DATE_FORMS, MOMENT, parse_dates
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import Source, note
-from kinrule.io.spellings import DATE_FORMS, MOMENT, NA_WORDS, TRUE_WORDS
+from kinrule.io.spellings import NA_WORDS, TRUE_WORDS
 from kinrule.io.survey import FORMS, Plain, Survey
 from kinrule.io.text import is_among, without
 
@@ -194,7 +195,7 @@ def convert(text: pa.Array, reading: Reading) -> pa.Array:
     if reading.kind == "boolean":
         return is_among(coded.dictionary, TRUE_WORDS).take(coded.indices)
     if reading.kind == "date":
-        return spellings.parse_dates(coded.dictionary, reading.form or "ymd").take(coded.indices)
+        return parse_dates(coded.dictionary, reading.form or "ymd").take(coded.indices)
     return spellings.parse_numbers(coded.dictionary, reading.form or ".").take(coded.indices)
 
 

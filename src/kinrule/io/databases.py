@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from kinrule.errors import KinruleError, listing
 from kinrule.io.content import Content
+from kinrule.io.dates import MOMENT
 from kinrule.io.options import ReadOptions
 from kinrule.io.passwords import split_passwords
 from kinrule.io.source import BatchSource, checked_names, note, rows_per_block
-from kinrule.io.spellings import MOMENT
 from kinrule.io.text import EMPTY, tidied
 
 

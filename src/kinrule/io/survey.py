@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import dropwhile
@@ -13,13 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinrule.io import spellings
+from kinrule.io.dates import ANY_DATE, DATE_FORMS, MOMENT, parse_dates
 from kinrule.io.source import Place
-from kinrule.io.spellings import DATE_FORMS, FALSE_WORDS, MOMENT, NA_WORDS, NUMBER_PATTERNS, TRUE_WORDS, matches
-from kinrule.io.text import is_among, without
+from kinrule.io.spellings import FALSE_WORDS, NA_WORDS, NUMBER_PATTERNS, TRUE_WORDS
+from kinrule.io.text import is_among, matches, without
 
 FORMS = (*NUMBER_PATTERNS, *DATE_FORMS, "boolean")
 """A number's form is its decimal mark."""
 _PROBES = 48
+_COLUMNS_TOGETHER, _SHORT_ROWS = 64, 10_000
+_Cast = tuple[pa.DataType, tuple[str, ...]]
 _CASTS = (
     *((pa.int64(), (".", ",")), (pa.float64(), (".",)), (pa.float64(), (",",))),
     *((kind, ("ymd",)) for kind in (pa.date32(), MOMENT, pa.timestamp("us", "UTC"))),
@@ -71,7 +74,7 @@ class Survey:
 
 
 class Plain(NamedTuple):
-    """Values that Arrow's quick cast has read, and the forms under which they are right."""
+    """Values that were all read in one quick step, and the forms under which they are right."""
 
     values: pa.Array
     forms: tuple[str, ...]
@@ -89,8 +92,7 @@ def survey(text: pa.Array, place: Place) -> tuple[Survey, Plain | None]:
         seen.filled = len(text) - text.null_count
         seen.misfits = dict.fromkeys(FORMS, _located(text, probed.drop_null()[0].as_py(), place))
         return seen, None
-    casts = list(dropwhile(lambda cast: _plain(probed, [cast]) is None, _CASTS))  # A failing cast is slow.
-    casts = casts[:3] if len(casts) == len(_CASTS) else casts[:1]  # Whole numbers may have a fraction among them.
+    casts = _probed_casts(probed)
     plain = _plain(text, casts) if probed.null_count == probe.null_count else None
     if plain is None:
         written, text = text, without(text, NA_WORDS)
@@ -100,9 +102,25 @@ def survey(text: pa.Array, place: Place) -> tuple[Survey, Plain | None]:
     seen.filled = len(text) - text.null_count
     if seen.filled and plain:
         _count_plain(seen, text, probed, plain.forms, place)
-    elif seen.filled:
+    elif seen.filled and not (plain := _count_dates(seen, text, probed.drop_null(), place)):
         _count_spellings(seen, text, place)
     return seen, plain if seen.filled else None
+
+
+def survey_each(texts: Sequence[pa.Array], place: Place) -> Iterator[tuple[Survey, Plain | None]]:
+    """`survey` of each column of a block. Short columns of plain numbers are cast together, which saves calls."""
+    for start in range(0, len(texts), _COLUMNS_TOGETHER):
+        group, plain = texts[start : start + _COLUMNS_TOGETHER], None
+        if len(group) == _COLUMNS_TOGETHER and (rows := len(group[0])) <= _SHORT_ROWS:
+            joined = pa.concat_arrays(group)
+            plain = _plain(joined, _probed_casts(_spread(joined))[:2])
+        if not plain or plain.forms == ("ymd",) or (pc.max(pc.abs(plain.values)).as_py() or 0) >= 2**53:
+            yield from (survey(text, place) for text in group)  # An integer that large must not become a float.
+            continue
+        for position, text in enumerate(group):
+            if filled := rows - text.null_count:
+                _count_plain(seen := Survey(filled), text, text[:8], plain.forms, place)
+            yield (seen, Plain(plain.values.slice(position * rows, rows), plain.forms)) if filled else (Survey(), None)
 
 
 def survey_labels(text: pa.Array) -> Survey:
@@ -119,7 +137,13 @@ def _spread(text: pa.Array) -> pa.Array:
     return filled if len(filled) <= _PROBES else filled.take(np.arange(_PROBES) * (len(filled) - 1) // (_PROBES - 1))
 
 
-def _plain(text: pa.Array, casts: Sequence[tuple[pa.DataType, tuple[str, ...]]]) -> Plain | None:
+def _probed_casts(probe: pa.Array) -> list[_Cast]:
+    """The casts that are worth trying on the whole column, where one that fails is slow."""
+    casts = list(dropwhile(lambda cast: _plain(probe, [cast]) is None, _CASTS))
+    return casts[:3] if len(casts) == len(_CASTS) else casts[:1]  # Whole numbers may have a fraction among them.
+
+
+def _plain(text: pa.Array, casts: Sequence[_Cast]) -> Plain | None:
     """The first of these casts that reads all the values as our spellings would."""
     for kind, forms in casts:
         source = spellings.marks_swapped(text) if forms == (",",) else text
@@ -161,6 +185,25 @@ def _count_plain(seen: Survey, text: pa.Array, probe: pa.Array, forms: tuple[str
         seen.example = _located(text, marked[0].as_py(), place)
 
 
+def _count_dates(seen: Survey, text: pa.Array, probe: pa.Array, place: Place) -> Plain | None:
+    """If the probe leaves one form of date and all values have it, they need not be tried in the others."""
+    if len(text) <= 100 * _PROBES or not matches(probe, ANY_DATE).all():
+        return None
+    misfits = {form: probe.filter(parse_dates(probe, form).is_null()) for form in DATE_FORMS}
+    if len(forms := [form for form in DATE_FORMS if not len(misfits[form])]) != 1:
+        return None
+    if matches(probe, ":").any():
+        values = parse_dates(text, forms[0])
+    else:  # Days recur.
+        coded = text.dictionary_encode()
+        values = narrowed(parse_dates(coded.dictionary, forms[0])).take(coded.indices)
+    if values.null_count > text.null_count:
+        return None
+    _count_plain(seen, text, probe, (forms[0],), place)
+    seen.misfits |= {form: _located(text, cells[0].as_py(), place) for form, cells in misfits.items() if len(cells)}
+    return Plain(values, (forms[0],))
+
+
 def _located(text: pa.Array, value: str, place: Place) -> Cell:
     return Cell(value, pc.index(text, value).as_py(), place)
 
@@ -171,9 +214,9 @@ def _count_spellings(seen: Survey, text: pa.Array, place: Place) -> None:
     bare = spellings.bare_numbers(distinct)
     fitting = {mark: matches(bare, pattern) for mark, pattern in NUMBER_PATTERNS.items()}
     fitting["boolean"] = is_among(distinct, TRUE_WORDS + FALSE_WORDS).to_numpy(zero_copy_only=False)
-    dated = matches(distinct, spellings.ANY_DATE)
+    dated = matches(distinct, ANY_DATE)
     for form in DATE_FORMS:
-        valid = spellings.parse_dates(distinct, form).is_valid() if dated.any() else None
+        valid = parse_dates(distinct, form).is_valid() if dated.any() else None
         fitting[form] = dated if valid is None else valid.to_numpy(zero_copy_only=False)
     firsts = {int(fits.argmin()) for fits in fitting.values()}
     cells = {at: _located(text, distinct[at].as_py(), place) for at in firsts}
@@ -191,7 +234,7 @@ def _count_spellings(seen: Survey, text: pa.Array, place: Place) -> None:
         seen.example = _located(text, distinct[int(telling.argmax())].as_py(), place)
 
 
-def narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def narrowed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Whole numbers as integers, and timestamps that are all at midnight as dates, however they were written."""
     if column.type == MOMENT:
         narrow = pa.date32()

@@ -17,6 +17,16 @@ def text_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return starts, np.frombuffer(data or b"", np.uint8)
 
 
+def with_bytes(text: pa.Array, data: np.ndarray) -> pa.Array:
+    """The text with other bytes in place of those of `text_bytes`."""
+    validity, offsets, _ = text.buffers()
+    return pa.Array.from_buffers(pa.string(), len(text), [validity, offsets, pa.py_buffer(data)], -1, text.offset)
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
 def has_line_end(text: pa.Array) -> bool:
     """Whether a value may have one: other control characters count too."""
     return bool(text_bytes(text)[1].min(initial=255) <= ord("\r"))

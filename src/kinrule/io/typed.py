@@ -10,7 +10,7 @@ from kinrule.io import column_types
 from kinrule.io.column_types import AmbiguousError, Reading
 from kinrule.io.options import ReadOptions
 from kinrule.io.source import Block, Source, note
-from kinrule.io.survey import Plain, Survey, narrowed, survey, survey_labels
+from kinrule.io.survey import Plain, Survey, narrowed, survey, survey_each, survey_labels
 from kinrule.runtime import progress
 
 _STREAM_THREADS = 3  # Each holds a block in memory, and these keep a consumer busy.
@@ -104,8 +104,9 @@ class TypedReader:
         for name, kind in self._wanted.items():
             if kind in ("text", "label"):
                 seen.surveys[name] = survey_labels(block.columns[name]) if kind == "label" else Survey()
-            else:
-                seen.surveys[name], seen.plain[name] = survey(block.columns[name], block.place)
+        names = [name for name in self._wanted if name not in seen.surveys]
+        for name, found in zip(names, survey_each([block.columns[name] for name in names], block.place)):
+            seen.surveys[name], seen.plain[name] = found
         return seen
 
     def _pass(self) -> Iterator[_Surveyed]:
