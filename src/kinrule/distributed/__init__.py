@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from kinrule.errors import KinruleError
 
 if not (find_spec("dask") and find_spec("distributed")):
-    raise KinruleError("Clusters and sharded models need Dask. Install it: pip install 'kinrule[distributed]'.")
+    raise KinruleError("Clusters and sharded models need Dask. Install it with: pip install 'dask[complete]'")
 
 from kinrule.distributed.cluster import connect
 from kinrule.distributed.fitting import fit

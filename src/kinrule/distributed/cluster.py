@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 
 from distributed import Client, KilledWorker, LocalCluster, Security, comm
+from distributed.client import AllExit
 from distributed.comm import CommClosedError
 
 from kinrule.errors import KinruleError
@@ -16,6 +18,16 @@ from kinrule.runtime.threads import thread_count
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 10
+
+
+def _leave_interrupts_to_the_client() -> None:
+    """Ctrl-C reaches every process of a terminal, and each worker would print a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _is_not_an_abandoned_wait(record: logging.LogRecord) -> bool:
+    """After Ctrl-C, Dask's client leaves a traceback for each result that it was waiting for."""
+    return not (record.exc_info and isinstance(record.exc_info[1], AllExit))
 
 
 def _local(resources: ExitStack, workers: int | None, memory_limit: str) -> Client:
@@ -31,7 +43,9 @@ def _local(resources: ExitStack, workers: int | None, memory_limit: str) -> Clie
         local_directory=resources.enter_context(TemporaryDirectory(prefix="kinrule-", ignore_cleanup_errors=True)),
         silence_logs=logging.CRITICAL,
     )
-    return resources.enter_context(Client(resources.enter_context(cluster)))
+    client = resources.enter_context(Client(resources.enter_context(cluster)))
+    client.run(_leave_interrupts_to_the_client)
+    return client
 
 
 async def _greet(address: str) -> None:
@@ -63,6 +77,7 @@ def connect(address: str = "local", workers: int | None = None, memory_limit: st
 
     A local cluster has `workers` one-thread processes, by default one per core, each within `memory_limit`.
     """
+    logging.getLogger("asyncio").addFilter(_is_not_an_abandoned_wait)
     with ExitStack() as resources, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # A model in the graph survives a lost worker.
         client = _local(resources, workers, memory_limit) if address == "local" else _remote(resources, address)

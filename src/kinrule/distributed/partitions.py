@@ -8,7 +8,7 @@ from dask.delayed import Delayed
 
 from kinrule.distributed.tasks import each, job
 from kinrule.errors import InputTypeError, KinruleError, missing_columns
-from kinrule.table.sources import is_from
+from kinrule.table.cells import is_from
 
 
 def is_array(X: Any) -> bool:

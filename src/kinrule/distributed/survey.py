@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 
 from kinrule.distributed.sketches import Sketch, joined_sketches, sketch
 from kinrule.distributed.tasks import each, merged
-from kinrule.errors import KinruleError, listing
+from kinrule.errors import KinruleError, listing, no_rows
 from kinrule.neighbors.memory import Rows
 from kinrule.runtime import progress
 from kinrule.table.convert import conform_table, learn_table
@@ -105,7 +105,7 @@ def survey(parts: Sequence[Delayed], categorical: Any, bins: int | None = None) 
     progress.step("Surveying the partitions")
     seen = merged(partial(_join, bins), each(_look, parts, categorical, bins)).compute()
     if seen.schema is None:
-        raise KinruleError("The table is empty. Give it at least one row.")
+        raise no_rows()
     filled = [(part, found, rows) for part, (found, rows) in zip(parts, seen.labels) if len(rows)]
     classes = united_classes([found for _, found, _ in filled])
     counts = np.array([np.bincount(conform_labels(found, classes), rows, len(classes)) for _, found, rows in filled])

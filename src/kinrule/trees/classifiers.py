@@ -6,16 +6,15 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
-from kinrule.errors import KinruleError, listing
+from kinrule.errors import KinruleError, listing, no_rows
 from kinrule.parameters import check_number, check_option
 from kinrule.rules.explaining import WrittenValues
 from kinrule.rules.rule_set import RuleSet
 from kinrule.runtime.threads import map_threads, thread_count
 from kinrule.table.estimator import TableClassifier
 from kinrule.table.explanation import Explanation
-from kinrule.table.labels import check_sample_weight, conform_labels
+from kinrule.table.labels import check_sample_weight, conform_labels, plain_labels
 from kinrule.table.stored import State, Stored
 from kinrule.table.table import Table
 from kinrule.trees import pruning
@@ -87,7 +86,6 @@ class TreeClassifier(TableClassifier):
         """Grow a tree and prune it. Whole sample weights count as repeats of their rows."""
         self._settings(1)
         threads, (table, labels) = thread_count(self.n_jobs), self._learn(X, y)
-        self.__dict__.pop("tree_", None)
         weights = row_weights(labels, self.classes_, sample_weight, self.class_weight)
         if weights is not None and not weights.all():
             table, labels, weights = table.take(weights > 0), labels[weights > 0], weights[weights > 0]
@@ -138,20 +136,16 @@ class TreeClassifier(TableClassifier):
         """Cut back, in place, to the smallest subtree with the fewest errors on these rows, which fit has not seen."""
         leaves = self.apply(X)
         if not len(leaves):
-            raise KinruleError("The table is empty. Give prune at least one row.")
+            raise no_rows()
         labels = conform_labels(y, self.classes_, len(leaves))
         known = labels >= 0  # A row of another class is wrong in every subtree.
         if not known.any():
-            raise KinruleError(f"No label is one of the classes, {listing(self.classes_.tolist())}. Check y.")
+            raise KinruleError(f"No label is one of the classes, {listing(plain_labels(self.classes_))}. Check y.")
         if sample_weight is not None:
             sample_weight = check_sample_weight(sample_weight, len(labels))[known]
         weights = row_weights(labels[known], self.classes_, sample_weight, self.class_weight)
         errors = pruning.held_out_errors(self.tree_, leaves[known], labels[known], weights)
         return self._adopt(pruning.cheapest_subtree(self.tree_, errors))
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "tree_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def used_columns(self) -> tuple[str, ...]:
         self._check_fitted()

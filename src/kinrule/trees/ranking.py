@@ -116,54 +116,62 @@ def _tag(values: np.ndarray, counts: np.ndarray, low_bits: int, lists: np.ndarra
             start = stop
 
 
+def _rank_block(out: Ranked, held: np.ndarray, offset: int, span: slice) -> None:
+    """Rank the columns `span` of `held`, whose first column is at `offset` in `out`."""
+    columns, ranks, levels, lists, whole = (array[offset + span.start : offset + span.stop] for array in out[1:])
+    values, counts = np.empty(lists.shape), np.empty(len(lists), np.int32)
+    _read(held, span.start, 0.0 if held is out.table.codes else -np.inf, values)
+    _rank_few(values, ranks, levels, counts, np.empty((3, 1 << _HASH_BITS), np.int64))
+    levels.sort(axis=1)
+    columns["levels"], columns["missing"] = counts, np.where(np.isinf(levels).any(axis=1), counts - 1, -1)
+    whole[:] = (np.isnan(levels) | (levels == np.floor(levels))).all(axis=1)
+    if counts.all():
+        return
+    listed, low_bits = np.flatnonzero(counts == 0), (1 << len(held).bit_length()) - 1
+    _pack(values, counts, low_bits, lists)
+    for column in listed.tolist():
+        lists[column].sort()
+    _tag(values, counts, low_bits, lists)
+    last = lists[listed, -1] >> 32
+    columns["missing"][listed] = np.where(np.isinf(values[listed, last]), last, -1)
+    for column in listed[whole[listed]].tolist():  # Their `levels` held only their first values.
+        whole[column] = (values[column] == np.floor(values[column])).all()
+
+
 def rank_table(table: Table, n_classes: int, threads: int = 1) -> Ranked:
     """Rank every column. Histograms grow with the number of classes, so with many classes fewer columns get ranks."""
     rows, width = table.shape
     most = max(2, min(_MOST_LEVELS, _MOST_HISTOGRAM_CELLS // n_classes, rows // 2))
     if table.numbers.dtype == np.uint8 and not table.codes.size and (top := int(table.numbers.max())) < most:
-        return own_ranks(table, top + 1)
-    ranks, levels = np.empty((width, rows), np.uint8), np.full((width, most), np.nan)
-    lists, columns, whole = np.empty((width, rows), np.int64), np.zeros(width, COLUMN), np.empty(width, bool)
-    threads = min(threads, 1 + rows * width // _CELLS_PER_THREAD)
-    numeric, low_bits = table.numbers.shape[1], (1 << rows.bit_length()) - 1
-
-    def rank_block(block: tuple[np.ndarray, int, slice]) -> None:
-        held, offset, span = block
-        places = slice(offset + span.start, offset + span.stop)
-        values, counts = np.empty((span.stop - span.start, rows)), np.empty(span.stop - span.start, np.int32)
-        _read(held, span.start, 0.0 if held is table.codes else -np.inf, values)
-        _rank_few(values, ranks[places], levels[places], counts, np.empty((3, 1 << _HASH_BITS), np.int64))
-        levels[places].sort(axis=1)
-        samples, missing = levels[places], np.where(np.isinf(levels[places]).any(axis=1), counts - 1, -1)
-        whole[places] = (np.isnan(samples) | (samples == np.floor(samples))).all(axis=1)
-        if not counts.all():
-            _pack(values, counts, low_bits, lists[places])
-            listed = np.flatnonzero(counts == 0)
-            for column in listed.tolist():
-                lists[places.start + column].sort()
-            _tag(values, counts, low_bits, lists[places])
-            last = lists[places.start + listed, -1] >> 32
-            missing[listed] = np.where(np.isinf(values[listed, last]), last, -1)
-            for column in listed[whole[places][listed]].tolist():
-                whole[places.start + column] = (values[column] == np.floor(values[column])).all()
-        columns["levels"][places], columns["missing"][places] = counts, missing
-
+        return _own_ranks(table, top + 1)
+    # Columns are in the order of `numbers`, then `codes`, and `ranks` has a row for each, until the end.
+    ranked = Ranked(
+        table,
+        np.zeros(width, COLUMN),
+        np.empty((width, rows), np.uint8),
+        np.full((width, most), np.nan),
+        np.empty((width, rows), np.int64),
+        np.empty(width, bool),
+    )
+    _, columns, ranks, levels, lists, whole = ranked
+    threads, numeric = min(threads, 1 + rows * width // _CELLS_PER_THREAD), table.numbers.shape[1]
     size = max(1, min(_CELLS_PER_BLOCK // rows, -(-width // (2 * threads - 1)), max(16, (1 << 17) // rows)))
     parts = ((table.numbers, 0), (table.codes, numeric))
-    map_threads(rank_block, [(held, at, span) for held, at in parts for span in spans(held.shape[1], size)], threads)
+    blocks = [(held, offset, span) for held, offset in parts for span in spans(held.shape[1], size)]
+    map_threads(lambda block: _rank_block(ranked, *block), blocks, threads)
 
     few = np.flatnonzero(columns["levels"])
     columns["place"], columns["is_category"][numeric:] = np.arange(width), 1
     columns["place"][few] = np.arange(len(few))
     by_row = np.empty((rows, len(few)), np.uint8)
-    blocks = spans(rows, max(448, (1 << 18) // max(1, len(few))))
-    map_threads(lambda span: by_row.__setitem__(span, ranks[few, span].T), blocks, threads)
+    bands = spans(rows, max(448, (1 << 18) // max(1, len(few))))
+    map_threads(lambda span: by_row.__setitem__(span, ranks[few, span].T), bands, threads)
     slots = table.schema.slots
     order = [slots[column.name] + numeric * column.is_category for column in table.schema.columns]
     return Ranked(table, columns[order], by_row, levels[few], lists if len(few) < width else lists[:0], whole[order])
 
 
-def own_ranks(table: Table, levels: int) -> Ranked:
+def _own_ranks(table: Table, levels: int) -> Ranked:
     """A table of bytes below `levels`, which serve as their own ranks."""
     width = len(table.schema)
     columns = np.zeros(width, COLUMN)
