@@ -98,3 +98,12 @@ def test_a_terminal_gets_progress_and_each_note_once(monkeypatch):
         listener.compiling()
     shown = screen.getvalue()
     assert "Reading [red]a.csv" in shown and "50%" in shown and shown.count("Compiling") == 1
+
+
+def test_a_slow_import_is_put_off_until_it_is_used(rules):
+    script = (
+        "import sys; from kinrule.cli import main; main(); print('scipy.stats._stats_py' in sys.modules);"
+        "import scipy.stats; from scipy.stats.contingency import margins; print(scipy.stats.rankdata([5, 3]))"
+    )
+    lines = subprocess.check_output([sys.executable, "-c", script, "rules", rules], encoding="utf-8").splitlines()
+    assert lines[-2:] == ["False", "[2. 1.]"]

@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -67,12 +68,26 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
+def _put_off_import(name: str) -> None:
+    """Make `import name` cost nothing until one of the module's attributes is used."""
+    stand_in = sys.modules.setdefault(name, ModuleType(name))
+
+    def attribute(wanted: str) -> object:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+        return getattr(import_module(name), wanted)
+
+    if stand_in.__spec__ is None:
+        vars(stand_in).update(__getattr__=attribute, __file__=None)
+
+
 def _own_the_process() -> None:
     # Unwinding, as after Ctrl-C, removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # Collecting during the imports and again at exit is a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    _put_off_import("scipy.stats")  # scikit-learn imports it but seldom uses it, and it is a third of that time.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -49,7 +49,7 @@ class _Fields:
         codes = shapes.indices.fill_null(len(fitting)).to_numpy()
         self.fit = np.append(fitting, False).take(codes)
         self._starts = starts[:-1]
-        self._codes = np.append(fitting.cumsum() - 1, 0).take(codes) if len(self._shapes) > 1 else None
+        self._codes = np.append(fitting.cumsum() - 1, 0).take(codes) if len(self._shapes) > 1 else codes
 
     def each(self, of_shape: Callable[[re.Match[str]], Any]) -> Any:
         """For each value that fits, or once for all, what its shape gives."""
@@ -61,7 +61,8 @@ class _Fields:
 
     def number(self, name: str) -> Any:
         """0 where the field is absent."""
-        length, number = self.length(name), np.int32(0)
+        length = self.length(name)
+        number: Any = np.int32(0)
         start = self._starts + self.each(lambda shape: shape.start(name)) if np.any(length) else 0
         for place in range(np.max(length)):
             longer = number * np.int32(10) + (self._data.take(start + place, mode="clip") & 15)
