@@ -31,9 +31,3 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         scratch.unlink(missing_ok=True)
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    """Write UTF-8 text atomically, with its line ends unchanged."""
-    with replacing(path) as scratch:
-        scratch.write_bytes(text.encode())

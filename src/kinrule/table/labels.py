@@ -56,7 +56,7 @@ def _own_type(source: Any, cells: Cells) -> Any:
         return _DATE_TYPES.get(cells.column.kind, cells.values.dtype)
     if isinstance(source, np.ndarray) and source.dtype.kind == "U":
         return source.dtype
-    first = next(iter(source), None)
+    first = next(iter(getattr(source, "iloc", source)[:1]), None)
     return "S" if isinstance(first, bytes | pa.BinaryScalar) and not isinstance(first, pa.StringScalar) else None
 
 
