@@ -216,3 +216,11 @@ def test_rule_text_reads_files_as_its_model_does(run):
     assert "comment" in run("predict rules.txt new.csv", status=2).err
     Path("rules.txt").write_text("IF c2 > 5 THEN 'yes'\nELSE 'no'")
     assert "label column" in run("predict rules.txt new.csv").err
+
+
+def test_labels_that_are_dates(run):
+    days = np.datetime64("2024-01-01") + (np.array(LABELS) == "yes")
+    pq.write_table(kinrule.read_table("train.csv").set_column(3, "due", [days]), "dated.parquet")
+    run("fit dated.parquet --model cart --set pruning=None --out m.kinrule")
+    assert run("predict m.kinrule dated.parquet").out.split()[1:] == list(map(str, days))
+    assert json.loads(run("evaluate m.kinrule dated.parquet --json").out)["accuracy"] == 1

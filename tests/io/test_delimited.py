@@ -233,3 +233,10 @@ def test_any_text_is_read_or_refused(read, text):
 def test_joined_files_are_refused_at_the_second_header(read):
     with pytest.raises(KinruleError, match=r"line 42: column 'n'.*second header"):
         read(("n,x,y\n" + "1,2,a\n" * 40) * 2)
+
+
+def test_commas_in_every_row_do_not_hide_the_separator(read):
+    table = "id;name;age\n" + "1;Roe, Ann;31\n" * 20
+    assert list(read("Exported today, by Ann\nSource: here, there\n" + table)) == ["id", "name", "age"]
+    with pytest.raises(KinruleError, match="line 22"):
+        read(table + "2;Li, Cy\n" * 2)

@@ -22,6 +22,7 @@ from kinrule.io.source import Source, note
 from kinrule.io.spellings import NA_WORDS
 from kinrule.io.typed import Rows, TypedReader
 from kinrule.table.cells import infinite_value
+from kinrule.table.labels import plain_labels
 from kinrule.table.schema import Column
 
 __all__ = ["Dataset", "DatasetReader", "Expected", "Origin", "open_dataset", "read_dataset"]
@@ -111,7 +112,7 @@ class DatasetReader:
             return wanted, list(self._matchers)
         if self.target in self._columns.values():
             raise KinruleError(f"The model uses {self.target!r} to predict. Name the label column with --target.")
-        classes = Column(self.target, "category", tuple(like.classes.tolist()))
+        classes = Column(self.target, "category", tuple(plain_labels(like.classes)))
         self._label_matcher = self._matcher(classes, self.target)
         return wanted, [*self._matchers, self.target]
 

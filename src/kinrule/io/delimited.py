@@ -29,6 +29,7 @@ _CHUNK_COLUMNS = 128  # Each column of a chunk costs some Python, so wide tables
 _PIECE_BYTES = 1 << 18  # Small enough for the allocator to reuse, where a large one is fresh pages each time.
 _SAMPLE_BYTES = 1 << 17
 _SAMPLE_ROWS = 1000
+_MOST_ROWS = 0.7
 _QUOTED = rb'"[^"]*(?:""[^"]*)*"'
 _BETWEEN_SPACES = re.compile(rf"(?<!\S)({_QUOTED.decode()}|[-+]?[\d.]*,\d+([eE][-+]?\d+)?)(?!\S)")
 """Quoted text and decimal commas, whose marks separate nothing."""
@@ -50,22 +51,42 @@ def _records(text: str, separator: str) -> Iterator[_Record]:
         before = reader.line_num
 
 
+class _Split(NamedTuple):
+    """How well a separator does."""
+
+    share: float
+    """Of the rows that have the usual width."""
+    numbers: int
+    width: int
+
+    def beats_commas(self, commas: "_Split") -> bool:
+        """Commas come in text too, and may do so more evenly than titles and damaged rows leave the separator."""
+        return self.share > _MOST_ROWS and self.numbers > commas.numbers and self.width >= commas.width
+
+
+def _split(sample: str, separator: str) -> _Split:
+    rows = [record.fields for record in islice(_records(sample, separator), 200)]
+    width, share = usual_width(rows)
+    last = [row for row in rows if len(row) == width][-20:]
+    return _Split(share, sum(looks_measured(cell.strip()) for row in last for cell in row[:60]), width)
+
+
 def _guess_separator(sample: str) -> str:
     """The one that gives most rows the same width, and then most numbers. Spaces count only when no other splits."""
     if declared := re.match(r"sep=([^\r\n\"])[\r\n]", sample):
         return declared[1]
-    merits: dict[str, tuple[float, int]] = {}
-    for separator in (separator for separator in SEPARATORS.values() if separator in sample):
-        rows = [record.fields for record in islice(_records(sample, separator), 200)]
-        width, share = usual_width(rows)
-        if width > 1 and separator != " ":
-            last = [row for row in rows if len(row) == width][-20:]
-            merits[separator] = share, sum(looks_measured(cell.strip()) for row in last for cell in row[:60])
-        elif width > 1 and share > 0.7:
-            bare = _BETWEEN_SPACES.sub("", "\n".join(sample.splitlines()[-20:]))
-            if not any(other in bare for other in merits):
-                return separator
-    return max(merits, key=merits.__getitem__, default=",")
+    present = [mark for mark in SEPARATORS.values() if mark in sample]
+    if present == [","]:
+        return ","
+    splits = {mark: split for mark in present if (split := _split(sample, mark)).width > 1}
+    if (spaces := splits.pop(" ", None)) and spaces.share > _MOST_ROWS:
+        lines = sample.splitlines()
+        bare = _BETWEEN_SPACES.sub("", "\n".join(lines[len(lines) // 2 :][:20]))
+        if not any(mark in bare for mark in splits):
+            return " "
+    if "," in splits and any(split.beats_commas(splits[","]) for split in splits.values()):
+        del splits[","]
+    return max(splits, key=lambda mark: splits[mark][:2], default=",")
 
 
 class DelimitedSource(Source):

@@ -10,6 +10,7 @@ from kinrule.errors import KinruleError, listing
 from kinrule.io.layout import Hints
 from kinrule.io.matching import find_columns, folded, match_names
 from kinrule.io.source import Source, note
+from kinrule.table.labels import plain_labels
 from kinrule.table.schema import Schema, category_text
 
 
@@ -43,7 +44,7 @@ class Expected(NamedTuple):
         return cls(first.schema_, last.classes_, origin, used, getattr(first, "fitted", True))
 
     def hints(self) -> Hints:
-        values = chain(self.classes.tolist(), *(column.categories for column in self.schema.categorical))
+        values = chain(plain_labels(self.classes), *(column.categories for column in self.schema.categorical))
         return Hints(self.origin.columns if self.origin else self.schema.names, set(map(category_text, values)))
 
 
@@ -65,7 +66,7 @@ def likely_target(source: Source, like: Expected, used: Collection[str]) -> str:
     """The unused column whose first values are most often the model's classes. Of several, the source's last."""
     if like.origin:
         raise KinruleError(f"{source.name} has no labels: it lacks the column {like.origin.target!r}. See --target.")
-    classes = {folded(category_text(label)) for label in like.classes.tolist()}
+    classes = {folded(category_text(label)) for label in plain_labels(like.classes)}
     others = [name for name in source.names if name not in used]
     shares = {}
     for name, values in next(source.map_blocks(lambda block: block.columns, others), {}).items() if others else ():
@@ -76,8 +77,8 @@ def likely_target(source: Source, like: Expected, used: Collection[str]) -> str:
     if source.names[-1] not in best and len(best) != 1:
         found = f"Columns {listing(best)} all hold" if best else "No column holds"
         raise KinruleError(
-            f"{source.name}: {found} the model's classes, {listing(like.classes.tolist())}. Name the label column with "
-            "--target."
+            f"{source.name}: {found} the model's classes, {listing(plain_labels(like.classes))}. "
+            "Name the label column with --target."
         )
     note(source, f"The target is {best[-1]!r}, which holds the model's classes (--target).")
     return best[-1]
