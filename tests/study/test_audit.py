@@ -92,7 +92,7 @@ def test_a_few_fractions_and_many_numbered_classes_are_classes(audited):
         ({"x": [1, 2, 3], "label": list("aba")}, {}, "too few"),
         ({"site": "one", **BASE}, {"group": "site"}, "2 groups"),
         (BASE, {"keep": "z"}, "no column 'z'"),
-        (BASE, {"drop": "label"}, "is the target"),
+        (BASE, {"target": "label", "drop": "label"}, "is the target"),
         (BASE, {"keep": "x", "drop": "x"}, "both kept and dropped"),
         (BASE, {"image_shape": (2, 2)}, "Images of 2 x 2 do not fit"),
     ],

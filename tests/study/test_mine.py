@@ -152,6 +152,23 @@ def test_the_fewest_rows_with_awkward_columns_still_give_a_report(tmp_path):
     assert any(warning.startswith("Tiny classes") for warning in summary["warnings"])
 
 
+def test_the_rules_of_a_file_without_a_header_read_a_later_file_without_its_labels(mined, tmp_path, capsys):
+    (tmp_path / "train.csv").write_text("".join(f"{'ab'[x > 9]},{x}.5,{x % 3}\n" for x in range(20)))
+    (tmp_path / "new.csv").write_text("2.5,50\n17.5,0\n")
+    out, _ = mined(tmp_path / "train.csv", "--target", "first")
+    capsys.readouterr()
+    assert main(["predict", str(out / "rules.txt"), str(tmp_path / "new.csv")]) == 0
+    assert capsys.readouterr().out.replace('"', "").split() == ["prediction", "a", "b"]
+
+
+def test_dates_may_be_labels_beside_integers_of_any_size(tmp_path):
+    X = pd.DataFrame({"x": np.arange(20) + 0.5, "huge": [10**30, 10**31] * 10})
+    y = np.repeat(np.array(["2024-01-01", "2024-02-01"], "M8[D]"), 10)
+    result = kinrule.mine(X, y, test=(X, y), out=tmp_path)
+    assert result.to_dict()["classes"] == ["2024-01-01", "2024-02-01"]
+    assert entry(result.to_dict())["accuracy"] == kinrule.evaluate(result.model, X, y).accuracy == 1
+
+
 def test_sql_that_disagrees_with_the_rules_is_not_written(monkeypatch, tmp_path):
     monkeypatch.setattr(kinrule.RuleSet, "to_sql", lambda self, dialect="sqlite": "CASE WHEN 1 THEN 0 END")
     X, y = load_iris(return_X_y=True)

@@ -11,6 +11,7 @@ from sklearn.datasets import load_wine
 
 import kinrule
 from kinrule.learn.catalog import MODELS, fit_model, make_model, model_name
+from kinrule.study.cautions import group_warnings
 from kinrule.study.comparison import Comparison, Trial
 from kinrule.study.scores import score
 from kinrule.study.splits import Split, make_splits
@@ -79,6 +80,8 @@ def test_no_split_parts_a_group(audited):
     table = pd.DataFrame({"who": rng.integers(0, 30, 300), "x": rng.normal(size=300), "y": rng.integers(0, 2, 300)})
     material = audited(table, group="who")
     assert material.excluded == {"who": "group"}
+    assert not list(group_warnings(material.rows, "who"))
+    assert "'who' has only 3" in next(group_warnings(audited(table[table.who < 3], group="who").rows, "who"))
     for folds in make_splits(material.rows, 0):
         for fitting, held in folds:
             assert not set(table.who[fitting.origins - 1]) & set(table.who[held.origins - 1])

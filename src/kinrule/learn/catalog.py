@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import KFold
 
 import kinrule
 from kinrule.errors import KinruleError, listing
@@ -58,8 +57,9 @@ def choose_scale(model: Any, table: Table, y: np.ndarray, seed: int = 0) -> str 
     classes, labels = learn_labels(y)
     weights = class_weights(getattr(model, "class_weight", None), classes, np.bincount(labels))[labels]
     sample, merits = np.random.default_rng(seed).permutation(len(table))[:size], np.zeros(len(scales))
-    for split in KFold(_SCALE_FOLDS).split(sample):
-        fitting, held = (sample[part] for part in split)
+    folds = np.arange(size) % _SCALE_FOLDS
+    for fold in range(_SCALE_FOLDS):
+        fitting, held = sample[folds != fold], sample[folds == fold]
         rows, queries = table.take(fitting), table.take(held)
         if isinstance(getattr(trial, "n_neighbors", None), int):
             trial.n_neighbors = min(trial.n_neighbors, len(fitting))

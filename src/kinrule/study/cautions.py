@@ -15,6 +15,7 @@ _LEAK_ROWS, _LEAK_CELLS = 20_000, 4_000_000
 _LEAK_ERRORS = 0.05
 """A leak leaves at most this share of the baseline's errors."""
 _TINY_CLASS = 10
+_FEW_GROUPS = 10
 _IMBALANCE = 3
 _NOTABLE_REPEATS = 0.01
 
@@ -114,6 +115,14 @@ def class_warnings(rows: Rows, unknown: list[str], balanced: bool) -> Iterator[s
         )
     if unknown:
         yield f"Unknown classes: no training row has {listing(unknown, 6)}, so every such test row is a mistake."
+
+
+def group_warnings(rows: Rows, group: str | None) -> Iterator[str]:
+    if group is not None and (groups := len(np.unique(rows.units))) < _FEW_GROUPS:
+        yield (
+            f"Few groups: {group!r} has only {groups}, and the rows of a group are no independent evidence, so the "
+            "intervals and the comparisons between models are rough."
+        )
 
 
 def unlabelled_warnings(count: int) -> Iterator[str]:

@@ -15,7 +15,7 @@ from kinrule.study.rows import Rows
 
 Data = dict[str, Any]
 
-_RULES = 60
+_RULES = 30
 _CURVE_ROWS = 1500
 _LEAST_IMPORTANCE = 0.0005
 _RANKED_COLUMNS, _SHOWN_COLUMNS = 12, 8

@@ -7,7 +7,7 @@ import numpy as np
 from kinrule.errors import KinruleError
 from kinrule.learn.catalog import model_name
 from kinrule.study.scores import score
-from kinrule.table.labels import conform_labels, learn_labels
+from kinrule.table.labels import conform_labels, learn_labels, plain_labels
 from kinrule.views.result import Result
 
 
@@ -33,7 +33,7 @@ def label_codes(y: Any, classes: np.ndarray, rows: int) -> tuple[np.ndarray, np.
     codes = conform_labels(own, classes)
     new = codes < 0
     codes[new] = len(classes) + np.arange(new.sum())
-    return codes[own_codes], np.array([*classes.tolist(), *own[new].tolist()], object)
+    return codes[own_codes], np.array([*plain_labels(classes), *plain_labels(own[new])], object)
 
 
 def evaluate(model: Any, X: Any, y: Any) -> Evaluation:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from kinrule.errors import KinruleError
-from kinrule.table.cells import Cells, read_cells
+from kinrule.table.cells import Cells, as_numbers, read_cells
 from kinrule.table.schema import array_schema
 from kinrule.table.sources import open_source
 
@@ -23,7 +23,7 @@ def is_unnamed(given: Any) -> bool:
 
 
 def _as_arrow(cells: Cells) -> pa.Array:
-    column, values = cells
+    column, values = cells.column, as_numbers(cells.values)
     if column.is_category:
         categories = pa.array(column.categories, None if column.categories else pa.string())
         return categories.take(pa.array(values, mask=values < 0))

@@ -130,9 +130,10 @@ def test_material(given: Any, training: Material, reading: ReadOptions, options:
     table, labels = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
     source, target = readable(table, labels, training.excluded.keys() - {options.group})
     schema, classes = training.rows.table.schema, training.rows.classes
-    with open_source(source, reading, training.origin.columns) as opened:
+    like = Expected(schema, classes, training.origin)
+    with open_source(source, reading, *like.hints()) as opened:
         groups = match_names([] if options.group is None else [options.group], opened.names).values()
-        reader = DatasetReader(opened, reading, target, like=Expected(schema, classes, training.origin), keep=[*groups])
+        reader = DatasetReader(opened, reading, target, like=like, keep=[*groups])
         read = _read(reader, options, labels_as=pa.string())
     labels, classes = label_codes(read.y, classes, len(read.y))
     rows = Rows(conform_table(read.X, schema, n_jobs=options.n_jobs), classes, labels, read.origins, read.units)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sklearn.datasets import load_digits
 
 from kinrule.errors import KinruleError
-from kinrule.io.model_file import save
+from kinrule.io.model_file import origin_comment, save
 from kinrule.io.options import ReadOptions
 from kinrule.rules.rule_set import RuleSet
 from kinrule.rules.sql_check import sqlite_predictions
@@ -83,7 +83,7 @@ class Study(Result):
             "report.html": self.to_html(command),
             "summary.json": json_text(self._summary),
             "model.kinrule": lambda path: save(self.model, path, origin=self._origin),
-            "rules.txt": notice + self.rules.to_text(),
+            "rules.txt": notice + origin_comment(self._origin) + self.rules.to_text(),
             "rules.sql": notice + sql.rstrip("\n") + "\n",
         }
         write_folder(folder, files)

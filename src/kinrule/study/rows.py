@@ -1,12 +1,11 @@
 """Labelled rows, as a study passes them around."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from kinrule.table.labels import conform_labels
+from kinrule.table.labels import conform_labels, plain_labels
 from kinrule.table.table import Table
 
 
@@ -33,7 +32,7 @@ class Rows:
     @property
     def names(self) -> list[str]:
         """The classes as text."""
-        return [str(label) for label in self.classes.tolist()]
+        return [str(label) for label in plain_labels(self.classes)]
 
     @property
     def counts(self) -> np.ndarray:
@@ -41,9 +40,6 @@ class Rows:
 
     def take(self, at: Any) -> "Rows":
         return Rows(self.table.take(at), self.classes, self.labels[at], self.origins[at], self.units[at])
-
-    def select(self, names: Sequence[str]) -> "Rows":
-        return replace(self, table=self.table.select(names))
 
     def sample(self, size: int, seed: int) -> "Rows":
         """At most `size` rows, in their order, with the classes in proportion."""

@@ -76,7 +76,7 @@ def _validation(contest: Contest, options: Options) -> Data:
     if folds == 1:
         method = f"a hold-out of {counted(len(comparison.truth), 'row')}"
     else:
-        method = f"{folds}-fold cross-validation" + f", repeated {comparison.repeats} times" * (comparison.repeats > 1)
+        method = f"{folds}-fold cross-validation" + f" in {comparison.repeats} rounds" * (comparison.repeats > 1)
     if options.group is not None:
         method += f", with the rows of each {options.group!r} kept together"
     use = "Scores are on the test rows. The choice was made by" if contest.is_tested else "Scores come from"
@@ -96,6 +96,7 @@ def _warnings(contest: Contest, training: Material, leaks: dict[str, float], opt
         *cautions.leak_warnings(leaks, training.origin.target),
         *cautions.repeat_warnings(repeated, right, contest.is_tested),
         *cautions.class_warnings(rows, reported.splits[0].held.names[len(rows.classes) :], options.balanced),
+        *cautions.group_warnings(rows, options.group),
         *cautions.unlabelled_warnings(training.unlabelled),
     ]
 
