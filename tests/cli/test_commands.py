@@ -165,6 +165,8 @@ def test_a_pipeline_saved_from_python(run):
         ("predict absent.kinrule train.csv", "absent.kinrule"),
         ("predict tree.kinrule train.csv --keep key", "'key'"),
         ("predict tree.kinrule train.csv --out o.xls", ".xlsx"),
+        ("predict tree.kinrule train.csv --out o.csv.bz2", ".csv"),
+        ("predict tree.kinrule train.csv --skip 99", "--skip"),
         ("evaluate tree.kinrule train.csv --target size", "uses 'size'"),
         ("explain tree.kinrule train.csv --row 61", "it has 60"),
         ("explain tree.kinrule train.csv --row 0", "--row"),

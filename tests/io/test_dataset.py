@@ -50,6 +50,7 @@ def test_the_target_and_unlabelled_rows_are_told(write, notes):
     [
         ("x,y\n", "no rows"),
         ("x,y\n1,\n", "no label"),
+        ("x,y\n1,\n2,a\ninf,b\n", "infinite value in row 3"),
         ("y\na\nb\n", "no column besides"),
         ("x,y\n" + "".join(f"1,{n}.25\n" for n in range(30)), "continuous"),
     ],
@@ -181,3 +182,11 @@ def test_the_first_of_a_few_rows_of_known_words_is_not_taken_for_a_header(write)
         assert features(write("red,ball\nblue,box\n"), expected) == [
             dict(zip(names, row)) for row in (("red", "ball"), ("blue", "box"))
         ]
+
+
+def test_rule_text_keeps_apart_the_spellings_that_a_file_has_side_by_side(write, notes, small_chunks):
+    rules = Expected.of(RuleSet.from_text("IF grade = 'a' THEN 1\nELSE 0"))
+    start = "grade,n\n" + "A,1\n" * 50
+    assert features(write(start), rules)[0] == {"grade": "a"}
+    assert features(write(start + "a,1\n"), rules)[0] == {"grade": "A"}
+    assert "'A' kept apart from 'a'" in notes[-1]

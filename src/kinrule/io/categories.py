@@ -19,10 +19,16 @@ _MOST_FRACTIONAL_CLASSES = 20
 
 
 class CategoryMatcher:
-    """Respells one column's values as the model does, and keeps count of what it met."""
+    """Respells one column's values as the model does, and keeps count of what it met.
 
-    def __init__(self, column: Column, missing_words: Callable[[], Collection[str]]) -> None:
-        self.column, self._missing_words = column, missing_words
+    `is_own` says of a category that the source has it as it is spelled, and that its other spellings must stay apart.
+    """
+
+    def __init__(
+        self, column: Column, missing_words: Callable[[], Collection[str]], is_own: Callable[[str], bool]
+    ) -> None:
+        self.column, self._missing_words, self._is_own = column, missing_words, is_own
+        self._apart: dict[str, str] = {}
         self._known = set(map(category_text, column.categories))
         self._alike: dict[str, list[str]] | None = None
         self.respelled: dict[str, str] = {}
@@ -54,14 +60,17 @@ class CategoryMatcher:
         if len(alike) != 1:
             return text
         if isinstance(self.column.categories[0], str):  # TRUE for True, or 1.0 for 1, is no guess.
+            if self._is_own(alike[0]):
+                self._apart[text] = alike[0]
+                return text
             self.respelled[text] = alike[0]
         return alike[0]
 
     def remarks(self, what: str, report_unseen: bool) -> list[str]:
         said = []
-        if self.respelled:
-            written, known = map(list, zip(*self.respelled.items()))
-            said.append(f"{what}: {listing(written, 3)} taken as {listing(known, 3)}.")
+        for pairs, fate in ((self.respelled, "taken as"), (self._apart, "kept apart from")):
+            if pairs:
+                said.append(f"{what}: {listing(list(pairs), 3)} {fate} {listing(list(pairs.values()), 3)}.")
         if self.unseen_rows and report_unseen:
             rows = f"{self.unseen_rows:,} {'row' if self.unseen_rows == 1 else 'rows'}"
             said.append(f"{what}: {rows} with values unseen in training, such as {listing(self.unseen)}.")

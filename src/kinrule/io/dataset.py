@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,7 +117,17 @@ class DatasetReader:
         return wanted, [*self._matchers, self.target]
 
     def _matcher(self, column: Column, found: str) -> CategoryMatcher:
-        return CategoryMatcher(column, lambda: self._missing_words if found in self._source.untyped else ())
+        @cache
+        def written() -> set[Any]:
+            """Rule text lists only some categories: training may have had `a` and `A`, if this source has."""
+            if self._like and self._like.fitted:
+                return set()
+            blocks = self._source.map_blocks(lambda block: block.columns[found].unique().to_pylist(), [found])
+            return set().union(*blocks)
+
+        return CategoryMatcher(
+            column, lambda: self._missing_words if found in self._source.untyped else (), lambda text: text in written()
+        )
 
     @cached_property
     def _missing_words(self) -> Collection[str]:
@@ -147,9 +157,6 @@ class DatasetReader:
 
     def _dataset(self, rows: Rows, start: int) -> Dataset:
         columns = rows.typed | {found: matcher.match(rows.written[found]) for found, matcher in self._matchers.items()}
-        for name, values in rows.typed.items() if self._like else ():
-            if pa.types.is_floating(values.type) and pc.any(infinite := pc.is_inf(values)).as_py():
-                raise infinite_value(name, start + pc.index(infinite, True).as_py())  # The model sees only the batch.
         # A model that needs no column still has to be told the number of rows.
         X = pa.table({name: columns[found] for name, found in self._columns.items()} or {"": pa.nulls(rows.length)})
         numbers = np.arange(start + 1, start + 1 + rows.length)
@@ -164,6 +171,10 @@ class DatasetReader:
             if self._like is None:
                 categories.check_not_continuous(y, self.name, self.target)
                 self._doubts.add(X.append_column(self.target, y))
+        if self._like or start or len(numbers) < rows.length:  # The model would not know the row's number.
+            for name, values in zip(X.column_names, X.columns):
+                if pa.types.is_floating(values.type) and pc.any(infinite := pc.is_inf(values)).as_py():
+                    raise infinite_value(name, int(numbers[pc.index(infinite, True).as_py()]) - 1)
         return Dataset(X, y, numbers, kept, rows.length - len(numbers), self.origin, self.name, self.image_shape)
 
     def _labels(self, rows: Rows) -> pa.ChunkedArray:

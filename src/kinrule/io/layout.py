@@ -69,7 +69,10 @@ def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, hints: H
     width, _ = usual_width(rows)
     check_width(source, width)
     if not width:
-        raise KinruleError(f"{source} is empty. Give a table with at least one row.")
+        remedy = (
+            f" below line {options.skip:,}. Check --skip" if options.skip else ". Give a table with at least one row"
+        )
+        raise KinruleError(f"{source} is empty{remedy}.")
     judge = _Judge(rows, width, options.missing, hints)
     start = next(at for at, row in enumerate(rows) if filled(row))
     if options.skip is None:

@@ -20,7 +20,8 @@ from kinrule.runtime.files import replacing
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _CELL_DIGITS = 15
-_OTHER_FORMATS = (".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".zip", ".db", ".sqlite", ".kinrule")
+_OTHER_FORMATS = (".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".db", ".sqlite", ".kinrule")
+_OTHER_PACKINGS = (".zip", ".bz2", ".xz", ".zst")
 
 
 def write_batches(batches: Iterable[pa.Table], out: Path | None) -> None:
@@ -29,7 +30,7 @@ def write_batches(batches: Iterable[pa.Table], out: Path | None) -> None:
         _write_delimited(batches, sys.stdout.buffer, ",")
         return
     name = out.name.lower()
-    if name.endswith(_OTHER_FORMATS):
+    if name.endswith(_OTHER_FORMATS + _OTHER_PACKINGS):
         raise KinruleError(f"{out} names a format that kinrule does not write. Use .csv, .tsv, .parquet or .xlsx.")
     with replacing(out) as scratch:
         if name.endswith((".parquet", ".pq")):
