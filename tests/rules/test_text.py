@@ -196,3 +196,10 @@ def test_dates_and_moments_compare_with_each_other():
 def test_classes_written_in_two_ways_become_one_sort(first, second, classes):
     rules = RuleSet.from_text(f"IF x < 1 THEN {first} ELSE {second}")
     assert rules.classes_.tolist() == classes and type(rules.default) is type(classes[0])
+
+
+def test_a_quoted_day_equals_its_midnight():
+    rules = RuleSet.from_text("IF d = '2024-01-31' THEN 'a' IF d = '2024-02-01 00:00:00' THEN 'b' ELSE 'c'")
+    days = np.array(["2024-01-31", "2024-02-01", "2024-02-02"], "M8[D]")
+    for column in (days, days.astype("M8[s]")):
+        assert rules.predict(np.rec.fromarrays([column], names="d")).tolist() == ["a", "b", "c"]

@@ -18,6 +18,7 @@ from kinrule.errors import InputTypeError, KinruleError
 from kinrule.table.schema import DATED, END_OF_DATES, MISSING, SECONDS_PER_DAY, START_OF_DATES, Column, Value
 from kinrule.table.table import recoded
 
+_MIDNIGHT = " 00:00:00"
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SINGLE_VALUE = str | bytes | Real | Decimal | np.bool_ | date | time | timedelta | np.datetime64
 
@@ -210,7 +211,12 @@ def conform(cells: Cells, fitted: Column) -> np.ndarray:
     """The column's values as the fitted column would hold them."""
     if fitted.is_category:
         column, codes = as_categories(cells)
-        return recoded(codes, fitted.codes_of(column.categories))
+        found = fitted.codes_of(column.categories)
+        if cells.column.kind in DATED:  # A day and its midnight are one moment, as in SQL.
+            days = [str(moment).removesuffix(_MIDNIGHT) for moment in column.categories]
+            for spellings in (days, [day + _MIDNIGHT for day in days]):
+                found = np.where(found < 0, fitted.codes_of(spellings), found)
+        return recoded(codes, found)
     column, values = cells.column, as_numbers(cells.values)
     if column.is_category:
         parsed = _parse(column.categories, fitted)
