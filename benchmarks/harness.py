@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import psutil
+from threadpoolctl import threadpool_info
 
 
 def race(contestants, repeats=5, patience=3.0):
@@ -26,6 +27,9 @@ def race(contestants, repeats=5, patience=3.0):
                 answers[name] = run()
                 seconds = time.perf_counter() - start
                 best[name], spent[name] = min(seconds, best.get(name, seconds)), spent[name] + seconds
+    assert all(pool["num_threads"] >= min(2, os.cpu_count()) for pool in threadpool_info()), (
+        "a peer was held to one thread"
+    )
     return best, answers
 
 

@@ -1,6 +1,7 @@
 """Whole commands, warm: `kinrule mine` on titanic, adult and MNIST, and all of `kinrule reproduce`."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,12 @@ def main():
         ]
         found += [f"SKIPPED {data_set}" for data_set in summary.get("skipped", [])]
         verdict(name, seconds, at_most=limit, unit="s", note=", ".join([f"peak {peak / 1e6:,.0f} MB", *found]))
+    if wanted("first use"):
+        with tempfile.TemporaryDirectory() as out:
+            empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(Path(out, "cache"))}
+            command = [sys.executable, "-m", "kinrule", "mine", "--out", out]
+            seconds, _ = run_command(command, stderr=subprocess.DEVNULL, env=empty_cache)
+        verdict("first use: the digits, empty compile cache", seconds, at_most=60, unit="s")
 
 
 if __name__ == "__main__":

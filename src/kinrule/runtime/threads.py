@@ -104,7 +104,10 @@ def map_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> lis
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    # An OpenMP build keeps the setting per thread, so it would stay lowered if another thread were the last to leave.
+    found = ThreadpoolController()
+    shared = [blas for blas in found.info() if blas["user_api"] == "blas" and blas.get("threading_layer") != "openmp"]
+    return found.select(filepath=[blas["filepath"] for blas in shared])
 
 
 _blas_limits: list[Any] = []
