@@ -177,6 +177,17 @@ def test_max_bins_changes_only_columns_with_more_values(kind):
     assert np.bincount(model.apply(X))[model.tree_.leaves].tolist() == model.tree_.rows[model.tree_.leaves].tolist()
 
 
+@pytest.mark.parametrize("class_weight", [None, {0: 3}])
+def test_whole_weights_move_bins_as_repeated_rows_do(class_weight):
+    random = np.random.default_rng(0)
+    X, y, repeats = random.normal(size=(200, 2)), random.integers(2, size=200), random.integers(4, size=200)
+    X[::9, 0] = np.nan
+    weighted, repeated = (CARTClassifier(pruning=None, max_bins=5, class_weight=class_weight) for _ in range(2))
+    weighted.fit(X, y, repeats)
+    repeated.fit(X.repeat(repeats, axis=0), y.repeat(repeats))
+    np.testing.assert_array_equal(weighted.tree_.splits.threshold, repeated.tree_.splits.threshold)
+
+
 def test_named_columns_are_matched_and_only_used_ones_needed():
     X = pd.DataFrame({"noise": 1.0, "word": list("xxxxxxyy") * 4, "size": np.arange(32)})
     y = (X.word == "y") | (X["size"] > 20)

@@ -67,6 +67,16 @@ def test_many_categories_get_the_best_subset(categories, classes, rows):
     assert_brute_force(CARTClassifier(pruning=None), X, random.integers(classes, size=rows))
 
 
+def test_twelve_categories_get_the_best_subset_however_few_the_rows():
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        X, y = pa.table({"month": [f"m{row % 12}" for row in range(36)]}), random.integers(6, size=36)
+        model = CARTClassifier(pruning=None, max_depth=1).fit(X, y)
+        best = naive.best_split(list(range(36)), [X["month"].to_pylist()], ["subsets"], y, np.ones(36), "gini", 1)
+        gains = [naive.gain(way, y, np.ones(36), True) for way in (rows_by_node(model, X)[1:], best[1])]
+        assert gains[0] == pytest.approx(gains[1])
+
+
 def test_too_many_categories_to_try_still_part_three_classes():
     codes = np.arange(600) % 60
     model = CARTClassifier().fit(pa.table({"word": [f"c{code}" for code in codes]}), codes % 3)

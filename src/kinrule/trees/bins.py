@@ -39,18 +39,19 @@ def bins_of_values(values: np.ndarray, counts: np.ndarray, whole: bool, most: in
     return ColumnBins(thresholds_between(values[last], values[last + 1], whole), None, whole)
 
 
-def distinct_values(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """A column's values, how often each occurs, and whether all are whole."""
+def distinct_values(column: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, bool]:
+    """A column's values, the rows or weight of each, and whether all are whole."""
     values, counts = np.unique(column, return_counts=True)
+    if weights is not None:
+        counts = np.add.reduceat(weights[column.argsort()], counts.cumsum() - counts)
     known = ~np.isnan(values)
     values = values[known].astype(np.float64)
     return values, counts[known], bool((values == np.floor(values)).all())
 
 
-def learn_bins(table: Table, most: int, threads: int) -> list[ColumnBins]:
+def learn_bins(table: Table, weights: np.ndarray | None, most: int, threads: int) -> list[ColumnBins]:
     """The bins of each numeric column."""
-    slots = range(table.numbers.shape[1])
-    return map_threads(lambda slot: bins_of_values(*distinct_values(table.numbers[:, slot]), most), slots, threads)
+    return map_threads(lambda own: bins_of_values(*distinct_values(own, weights), most), list(table.numbers.T), threads)
 
 
 @bare_kernel

@@ -87,9 +87,12 @@ class TreeClassifier(TableClassifier):
         self._settings(1)
         threads, (table, labels) = thread_count(self.n_jobs), self._learn(X, y)
         weights = row_weights(labels, self.classes_, sample_weight, self.class_weight)
-        if weights is not None and not weights.all():
-            table, labels, weights = table.take(weights > 0), labels[weights > 0], weights[weights > 0]
-        bins = None if self.max_bins is None else learn_bins(table, self.max_bins, threads)
+        # Class weights do not move the bins, as on a cluster.
+        repeats = row_weights(labels, self.classes_, sample_weight, None) if self.max_bins else None
+        if weights is not None and not (counted := weights > 0).all():
+            table, labels, weights = table.take(counted), labels[counted], weights[counted]
+            repeats = None if repeats is None else repeats[counted]
+        bins = None if self.max_bins is None else learn_bins(table, repeats, self.max_bins, threads)
         binned = table if bins is None else binned_table(table, bins, threads)
         settings, grower = self._settings(len(table)), Grower(binned, labels, len(self.classes_), bins, threads)
         dealer, wanted = self._trial_folds(np.bincount(labels))

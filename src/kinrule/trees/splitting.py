@@ -88,7 +88,7 @@ def _by_groups(cells: Cells, kind: int, missing_tag: int, node: Node, room: Grou
     if kind == BRANCHES:
         gain, split["spread"], branches = branch_per_group(cells, node, room, count)
         branches = branches if branches > 1 and gain > bar else 0
-    elif count <= (4 if order_suffices else MOST_ENUMERATED) and 1 << count <= max(1024, 16 * node.weight):
+    elif count <= (4 if order_suffices else MOST_ENUMERATED):
         gain, subset = best_subset(cells, node, room, count, bar)
         branches = 2 if subset else 0
         for at in range(count):
