@@ -76,9 +76,10 @@ def test_predictions_join_their_rows_though_every_file_has_the_same_index(tmp_pa
         (CARTClassifier(max_depth=0), da.ones((4, 2)), [0, 1, 0, 1], "max_depth"),
         (CARTClassifier(), np.ones((4, 2)), [0, 1, 0, 1], "Pass a Dask array"),
         (CARTClassifier(), da.ones((4, 2)), da.ones(3), "4 rows but y has 3"),
-        (CARTClassifier(), da.ones((4, 2)), "label", "no column 'label'"),
+        (CARTClassifier(), da.ones((4, 2)), "label", "array has no column named 'label'"),
+        (CARTClassifier(), dd.from_dict({"a": [1, 2]}, 1), "label", "no column 'label'"),
         (CARTClassifier(), da.ones((0, 2)), da.ones(0), "is empty"),
-        (CARTClassifier(), da.full((4, 2), np.inf), [0, 1, 0, 1], "infinite"),
+        (CARTClassifier(), da.from_array([[0], [1], [np.inf]], 2), [0, 1, 0], "partition 2 .* infinite value in row 1"),
     ],
 )
 def test_mistakes_are_named(estimator, X, y, message):

@@ -59,8 +59,10 @@ def labelled_partitions(X: Any, y: Any) -> list[Delayed]:
     """Tasks that each give some rows and their labels. `y` goes with `X` by position, or names one of its columns."""
     X = by_rows(X)
     if isinstance(y, str):
-        if y not in getattr(X, "columns", ()):
-            raise missing_columns([y], list(getattr(X, "columns", ())))
+        if is_array(X):
+            raise KinruleError(f"An array has no column named {y!r}. Give the labels themselves as y.")
+        if y not in X.columns:
+            raise missing_columns([y], list(X.columns))
         return each(_column, partitions(X), y)
     if y is None or (y := y if dask.is_dask_collection(y) else np.asarray(y)).shape[1:] not in ((), (1,)) or not y.ndim:
         raise KinruleError("y should hold one label per row, or name the label column of X.")

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 
 from kinrule.distributed.sketches import Sketch, joined_sketches, sketch
-from kinrule.distributed.tasks import each, merged
+from kinrule.distributed.tasks import each, job, merged
 from kinrule.errors import KinruleError, listing, no_rows
 from kinrule.neighbors.memory import Rows
 from kinrule.runtime import progress
@@ -55,12 +56,15 @@ def _conformed(schema: Schema, classes: np.ndarray, part: tuple[Any, Any]) -> Ro
     return Rows(conform_table(part[0], schema, n_jobs=1), conform_labels(part[1], classes), classes)
 
 
-def _look(categorical: Any, bins: int | None, part: tuple[Any, Any]) -> _Seen:
+def _look(categorical: Any, bins: int | None, part: tuple[Any, Any], number: int) -> _Seen:
     X, y = part
     if not len(y):
         return _Seen(None, [], [], [(np.empty(0), np.empty(0))], 1)
-    table = learn_table(X, categorical, 1)
-    classes, labels = learn_labels(y, len(table))
+    try:
+        table = learn_table(X, categorical, 1)
+        classes, labels = learn_labels(y, len(table))
+    except KinruleError as error:  # Its row numbers count within the partition.
+        raise type(error)(f"In partition {number:,} (counting from 1): {error}") from None
     known, sketches = [], []
     for column in table.schema.columns:
         held = table.column(column.name)
@@ -103,7 +107,8 @@ def _join(bins: int | None, one: _Seen, other: _Seen) -> _Seen:
 def survey(parts: Sequence[Delayed], categorical: Any, bins: int | None = None) -> Surveyed:
     """Each part gives X and y. With `bins`, numeric columns are sketched finely enough for that many."""
     progress.step("Surveying the partitions")
-    seen = merged(partial(_join, bins), each(_look, parts, categorical, bins)).compute()
+    looks = list(map(job(_look, categorical, bins), parts, count(1)))
+    seen = merged(partial(_join, bins), looks).compute()
     if seen.schema is None:
         raise no_rows()
     filled = [(part, found, rows) for part, (found, rows) in zip(parts, seen.labels) if len(rows)]
