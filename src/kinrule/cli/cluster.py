@@ -33,23 +33,22 @@ def _pieces(data: str, out: Path | None) -> list[Any]:
 
 def fit_on_cluster(
     address: str,
+    model: Any,
+    chooses_scale: bool,
     data: str,
-    name: str,
-    parameters: dict[str, Any],
-    out: Path,
+    reading: ReadOptions,
     target: str | None,
     drop: Sequence[str],
-    reading: ReadOptions,
+    out: Path,
 ) -> tuple[Any, int]:
     """Fit and save. Returns the model and its number of rows."""
     from kinrule.distributed import connect
     from kinrule.distributed.fitting import check_estimator
     from kinrule.distributed.jobs import fitted_on_files
     from kinrule.io.model_file import save
-    from kinrule.learn.catalog import make_model
 
-    check_estimator(model := make_model(name, parameters))
-    pieces, chooses_scale = _pieces(data, out), "scale" in model.get_params() and "scale" not in parameters
+    check_estimator(model)
+    pieces = _pieces(data, out)
     with connect(address), fitted_on_files(model, chooses_scale, pieces, reading, target, drop, out.parent) as fitted:
         save(fitted.model, out, fitted.origin)
     return fitted.model, fitted.rows

@@ -1,8 +1,6 @@
 """`kinrule fit`."""
 
 import ast
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,40 +53,36 @@ def fit(
       kinrule fit loans.csv --target repaid --model cart --drop id --out loans.kinrule
       kinrule fit wine.xlsx --model knn --set n_neighbors=7 --set weights=distance --out wine.kinrule
     """
+    from kinrule.io.dataset import read_dataset
+    from kinrule.io.model_file import save
+    from kinrule.learn.catalog import make_model
     from kinrule.views.figures import counted
 
     check_output(out, data)
     parameters = dict(map(_setting, settings or ()))
-    fitter = _fit_here if scheduler is None else partial(fit_on_cluster, scheduler)
-    fitted, rows = fitter(data, model, parameters, out, target, drop or (), reading)
+    estimator = make_model(model, parameters)  # A mistake fails before any reading.
+    if scheduler is None:
+        dataset = read_dataset(data, reading, target, drop or ())
+        if "image_shape" in estimator.get_params() and dataset.image_shape:
+            parameters.setdefault("image_shape", dataset.image_shape)
+        fitted, rows = _fitted(model, parameters, dataset), len(dataset.rows)
+        save(fitted, out, dataset.origin)
+    else:
+        chooses_scale = "scale" in estimator.get_params() and "scale" not in parameters
+        fitted, rows = fit_on_cluster(scheduler, estimator, chooses_scale, data, reading, target, drop or (), out)
     progress.note(
         f"Wrote {out}: {model}, fitted on {counted(rows, 'row')} with "
         f"{counted(fitted.n_features_in_, 'column')} and {counted(len(fitted.classes_), 'class', 'classes')}."
     )
 
 
-def _fit_here(
-    data: str,
-    name: str,
-    parameters: dict[str, Any],
-    out: Path,
-    target: str | None,
-    drop: Sequence[str],
-    reading: ReadOptions,
-) -> tuple[Any, int]:
-    from kinrule.io.dataset import read_dataset
-    from kinrule.io.model_file import save
-    from kinrule.learn.catalog import fit_model, make_model
+def _fitted(name: str, parameters: dict[str, Any], dataset: Any) -> Any:
+    from kinrule.learn.catalog import fit_model
 
-    takes_images = "image_shape" in make_model(name, parameters).get_params()
-    dataset = read_dataset(data, reading, target, drop)
-    if takes_images and dataset.image_shape:
-        parameters.setdefault("image_shape", dataset.image_shape)
     progress.step(f"Fitting {name}")
     fitted = fit_model(name, dataset.X, dataset.y, parameters)
     if getattr(fitted, "n_neighbors_", 0) > len(dataset.rows):
         fitted.predict(dataset.X[:1])  # It raises: scikit-learn's conventions leave this error until now.
     if dataset.unlabelled and hasattr(fitted, "number_rows"):
         fitted.number_rows(dataset.rows)
-    save(fitted, out, dataset.origin)
-    return fitted, len(dataset.rows)
+    return fitted
