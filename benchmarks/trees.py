@@ -60,6 +60,29 @@ def ydf_fit(X, y):
     return lambda: ydf.CartLearner(label="y", **options).train({**data, "y": y})
 
 
+def raw_text(name, ours, theirs, X, Q, dense_queries):
+    """From text columns as they are read, which scikit-learn must first turn into indicators."""
+    from sklearn.preprocessing import OneHotEncoder
+
+    words = X.select_dtypes(exclude="number").columns
+    known = [np.sort(pd.concat([X[word], Q[word]]).dropna().unique()) for word in words]
+    encoder = OneHotEncoder(categories=known, handle_unknown="ignore", sparse_output=False, dtype=np.float32)
+    encoder.fit(X[words])
+
+    def encode():
+        return np.hstack([Q.drop(columns=words).to_numpy(np.float32), encoder.transform(Q[words])])
+
+    assert (encode() == dense_queries).all()
+    contestants = {
+        "kinrule": lambda: ours.predict(Q),
+        "scikit-learn": lambda: theirs.predict(encode()),
+        "without its encoding": lambda: theirs.predict(dense_queries),
+    }
+    best, _ = race(contestants, 15)
+    times = ", ".join(f"{who} {seconds * 1000:,.2f} ms" for who, seconds in best.items())
+    verdict(f"{name}: predict from text", best["scikit-learn"] / best["kinrule"], at_least=1, unit="x", note=times)
+
+
 def full_tree(name):
     from sklearn.tree import DecisionTreeClassifier
 
@@ -80,6 +103,7 @@ def full_tree(name):
     ratio = min(best["scikit-learn"], best["YDF"]) / best["kinrule"]
     verdict(f"{name}: fit, against the faster peer", ratio, at_least=target, unit="x", note=times)
     if isinstance(X, pd.DataFrame):  # Its indicators were made beforehand, so kinrule's text is coded beforehand too.
+        raw_text(name, ours, theirs, X, Q, dense_queries)
         Q = Q.astype(dict.fromkeys(Q.select_dtypes(exclude="number"), "category"))
     best, _ = race({"kinrule": lambda: ours.predict(Q), "scikit-learn": lambda: theirs.predict(dense_queries)}, 15)
     times = ", ".join(f"{who} {seconds * 1000:,.2f} ms" for who, seconds in best.items())
