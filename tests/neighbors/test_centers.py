@@ -1,6 +1,8 @@
 """Prototypes and soft sets, with one center per class and with several."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -212,9 +214,17 @@ def test_state_restores_the_model_and_is_checked(model):
         SoftSetClassifier("jaccard"),
         SoftSetClassifier(threshold="high"),
         SoftSetClassifier(n_templates=1.5),
+        PrototypeClassifier(n_prototypes=2, random_state="x"),
+        SoftSetClassifier(n_templates=2, random_state=1.5),
     ],
     ids=repr,
 )
 def test_bad_parameters_are_refused(model):
     with pytest.raises(KinruleError, match=r"Use|Choose"):
         model.fit([[0], [1]], [0, 1])
+
+
+def test_clustering_is_not_imported_until_it_is_used():
+    script = "import sys; from kinrule import KNNClassifier, PrototypeClassifier; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "kinrule.neighbors.refining" in modules and "sklearn.cluster" not in modules

@@ -45,3 +45,8 @@ def test_one_class_needs_one_row_and_bad_input_is_refused():
     assert len(condense(np.eye(9), ["a"] * 9)) == 1
     with pytest.raises(KinruleError, match="9 rows but y has 2"):
         condense(np.eye(9), ["a", "b"])
+
+
+def test_a_bad_seed_is_named():
+    with pytest.raises(KinruleError, match="random_state='x'"):
+        condense([[0], [1]], [0, 1], random_state="x")

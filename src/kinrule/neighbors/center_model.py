@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from kinrule.neighbors.center_scores import LANES, Terms
 from kinrule.neighbors.class_means import Centers, class_means, class_sums
 from kinrule.neighbors.indicators import layout, slots_of
 from kinrule.neighbors.refining import Placed, PointSpace, place_centers
+from kinrule.neighbors.tuning import seed_of
 from kinrule.runtime.threads import map_threads, spans, thread_count
 from kinrule.table import moments
 from kinrule.table.estimator import TableClassifier
@@ -88,7 +88,7 @@ class CenterClassifier(TableClassifier, ABC):
         return Explanation("centers", rows, classes=classes, center=self._noun, measure=self._measure)
 
     def _several(self, table: Table, labels: np.ndarray, space: PointSpace, count: int, refine: bool = True) -> Placed:
-        random = check_random_state(self.random_state)
+        random = np.random.RandomState(seed_of(self.random_state))
         return place_centers(space, table, labels, count, refine, random, thread_count(self.n_jobs))
 
     def _set_centers(self, centers: Centers, fills: np.ndarray) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 
 from kinrule.neighbors.knn import KNNClassifier
+from kinrule.neighbors.tuning import seed_of
 from kinrule.runtime import progress
 from kinrule.table.convert import learn_table
 from kinrule.table.labels import learn_labels
@@ -52,7 +52,7 @@ def condense(
     labels = learn_labels(y, len(table))[1]
     model = KNNClassifier(1, metric=metric, p=p, scale=scale, n_jobs=n_jobs)
     whole = clone(model).fit(table, labels)
-    waiting, kept = check_random_state(random_state).permutation(len(table)), np.empty(0, np.intp)
+    waiting, kept = np.random.RandomState(seed_of(random_state)).permutation(len(table)), np.empty(0, np.intp)
     # Each batch goes to the back of the queue. The work is done when the whole queue has passed without a change.
     passed, size, untried = 0, 1, len(table)
     while passed < len(waiting):

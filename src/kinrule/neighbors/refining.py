@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from kinrule.neighbors.center_scores import OVERLAP, Terms, totals
@@ -125,6 +124,8 @@ def common_slots(means: Centers) -> np.ndarray:
 
 def _clustered(points: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` cluster means, and each column's summed squares about them."""
+    from sklearn.cluster import KMeans  # Slow to import, and every kNN command loads this module.
+
     as_bytes = points.view(f"V{points.shape[1] * points.itemsize}").ravel()
     _, firsts, repeats = np.unique(as_bytes, return_index=True, return_counts=True)
     distinct = points[firsts]
