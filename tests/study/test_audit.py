@@ -5,7 +5,9 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
 from kinrule import KinruleError, read_table
-from kinrule.study import cautions, sampling
+from kinrule.io.options import ReadOptions
+from kinrule.study import cautions, intake, sampling
+from kinrule.study.options import Options
 
 ROWS = 300
 rng = np.random.default_rng(0)
@@ -27,6 +29,15 @@ BASE = {"x": rng.normal(size=ROWS), "label": rng.choice(["a", "b"], ROWS)}
         ("blank", [np.nan] * ROWS, "empty"),
         ("blank", [None] * ROWS, "empty"),
         ("paid", np.sort(rng.integers(0, 10**9, ROWS)), None),
+        ("dose_mg", np.arange(ROWS) * 5, None),
+        ("Odometer", np.cumsum(rng.integers(1, 9, ROWS)), None),
+        ("consumer index", rng.integers(0, 10**5, ROWS), None),
+        ("phone", rng.integers(10**9, 10**10, ROWS), "identifier"),
+        ("price_id", np.arange(ROWS), "identifier"),
+        ("PatientID", np.arange(ROWS) // 10, "identifier"),
+        ("order_id", [f"O{row // 3}" for row in range(ROWS)], "identifier"),
+        ("store_id", np.arange(ROWS) % 30, None),
+        ("customer", rng.choice(["new", "old"], ROWS), None),
         ("age", rng.integers(18, 90, ROWS), None),
         ("flag", ["x", None] * (ROWS // 2), None),
         ("flag", [1.0, np.nan] * (ROWS // 2), None),
@@ -38,6 +49,35 @@ def test_a_column_is_left_out_for_its_reason_unless_kept(audited, name, values, 
     table = pd.DataFrame({name: values, **BASE})
     assert audited(table).excluded.get(name) == reason
     assert name in audited(table, keep=name).rows.table.schema.names
+
+
+def test_an_identifier_that_predicts_the_label_is_pointed_out(audited):
+    table = pd.DataFrame({"n": np.arange(ROWS), **BASE})
+    assert audited(table).warnings == []
+    [warning] = audited(table.assign(label=np.sort(table.label))).warnings
+    assert warning.startswith("Telling identifier: 'n'")
+
+
+def test_repeated_subjects_are_pointed_out_unless_grouped(audited):
+    table = pd.DataFrame({"patient": [f"P{row // 4}" for row in range(ROWS)], **BASE})
+    [warning] = audited(table).warnings
+    assert warning.startswith("Related rows: many rows share their 'patient'")
+    assert audited(table, group="patient").warnings == []
+    many_visits = audited(pd.concat([table] * 6))
+    assert (many_visits.excluded, many_visits.warnings) == ({}, [warning])
+
+
+def test_groups_that_the_test_rows_share_with_training_are_counted(audited, tmp_path):
+    table = pd.DataFrame({"who": np.arange(ROWS) // 4, **BASE})
+    training = audited(table[:200], group="who")
+
+    def warnings(test):
+        return intake.test_material(test, training, ReadOptions(), Options(group="who")).warnings
+
+    assert warnings(table[200:]) == []
+    table[190:].to_csv(tmp_path / "test.csv", index=False)
+    assert warnings(table[190:]) == warnings(tmp_path / "test.csv")
+    assert "the 'who' of 10 test rows (9.1%) is in the training rows" in warnings(table[190:])[0]
 
 
 def test_a_dropped_column_may_hold_anything(audited):
@@ -113,7 +153,8 @@ def test_images_are_recognised_and_keep_their_constant_pixels(audited):
 
 def test_rows_keep_their_source_numbers_when_some_have_no_label(audited):
     material = audited(pd.DataFrame({"x": [0.5, 1, 2, 3, 4, 5], "label": ["a", None, "b", "a", None, "b"]}))
-    assert (material.rows.origins.tolist(), material.unlabelled) == ([1, 3, 4, 6], 2)
+    assert material.rows.origins.tolist() == [1, 3, 4, 6]
+    assert material.warnings == ["Missing labels: 2 rows without a label were left out."]
 
 
 def test_a_sample_is_seeded_uniform_and_the_same_however_the_stream_is_cut():

@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris
 
 import kinrule
 from kinrule.cli import main
-from kinrule.study import contenders, mining
+from kinrule.study import comparison, contenders, mining
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +123,14 @@ def test_groups_stop_a_model_from_recognising_the_person():
     assert summary["verdict"][0].startswith("Nothing beats the baseline")
 
 
+def test_the_curves_learn_no_distance(monkeypatch, loans):
+    fits, fit = [], kinrule.AutoKNNClassifier.fit
+    monkeypatch.setattr(kinrule.AutoKNNClassifier, "fit", lambda *given: fits.append(1) or fit(*given))
+    monkeypatch.setattr(comparison.Comparison, "recommend", lambda *_: "auto-knn")
+    validation = kinrule.mine(loans[:40], "status").to_dict()["validation"]
+    assert len(fits) == validation["folds"] * validation["repeats"] + 1
+
+
 def test_a_sample_a_leak_and_balancing_are_all_stated(mined, folder, loans):
     rare = pd.concat([loans[loans.status == "paid"], loans[loans.status == "late"][:60]])
     rare.assign(fee=(rare.status == "late") * 25).to_parquet(folder / "rare.parquet")
@@ -161,9 +169,10 @@ def test_the_rules_of_a_file_without_a_header_read_a_later_file_without_its_labe
     assert capsys.readouterr().out.replace('"', "").split() == ["prediction", "a", "b"]
 
 
-def test_dates_may_be_labels_beside_integers_of_any_size(tmp_path):
+@pytest.mark.parametrize("dtype", ["M8[D]", "S10"])
+def test_dates_and_bytes_may_be_labels_beside_integers_of_any_size(dtype, tmp_path):
     X = pd.DataFrame({"x": np.arange(20) + 0.5, "huge": [10**30, 10**31] * 10})
-    y = np.repeat(np.array(["2024-01-01", "2024-02-01"], "M8[D]"), 10)
+    y = np.repeat(np.array(["2024-01-01", "2024-02-01"], dtype), 10)
     result = kinrule.mine(X, y, test=(X, y), out=tmp_path)
     assert result.to_dict()["classes"] == ["2024-01-01", "2024-02-01"]
     assert entry(result.to_dict())["accuracy"] == kinrule.evaluate(result.model, X, y).accuracy == 1

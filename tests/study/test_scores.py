@@ -62,17 +62,18 @@ def test_every_catalog_name_makes_its_model_and_wine_gets_scaled():
         make_model("knn", {"k": 3})
 
 
-@pytest.mark.parametrize(("rows", "shape"), [(300, (3, 5)), (5000, (1, 5)), (20_000, (1, 1))])
+@pytest.mark.parametrize(("rows", "shape"), [(300, (3, 5)), (1500, (1, 5)), (4500, (1, 3)), (20_000, (1, 1))])
 def test_splits_are_stratified_and_hold_each_row_out_once_a_round(audited, rows, shape):
     labels = np.append(np.arange(rows - 1) % 10 == 0, 2).astype(int)
     rounds = make_splits(audited(np.random.default_rng(0).normal(size=(rows, 1)), labels).rows, 0)
     assert (len(rounds), len(rounds[0])) == shape
+    parts = shape[1] if shape[1] > 1 else 5
     for folds in rounds:
         held = np.concatenate([split.held.origins for split in folds])
-        assert len(held) == len(set(held)) == rows * len(folds) // 5
+        assert len(held) == len(set(held)) == rows * len(folds) // parts
         for fitting, held in folds:
             assert sorted([*fitting.origins, *held.origins]) == list(range(1, rows + 1))
-            assert held.counts[1] == rows // 50
+            assert held.counts[1] == rows // 10 // parts
 
 
 def test_no_split_parts_a_group(audited):
@@ -109,3 +110,14 @@ def test_balanced_judging_prefers_the_model_that_finds_the_rare_class(audited):
     plain, balanced = compared(audited, truth, wrong), compared(audited, truth, wrong, balanced=True)
     assert (plain.best(), plain.beats_baseline("keen")) == ("lazy", False)
     assert (balanced.best(), balanced.beats_baseline("keen")) == ("keen", True)
+
+
+def test_a_class_of_one_row_does_not_hide_a_gain_in_balanced_accuracy(audited):
+    rows = audited(np.random.default_rng(0).normal(size=(600, 1)), np.repeat([0, 1, 2], [584, 15, 1])).rows
+    trials = {name: [Trial(None, rows.labels % 2, 0)] for name in "abcdefgh"}
+    assert Comparison([Split(rows, rows)], trials, 1, True).beats_baseline("a")
+
+
+def test_a_perfect_score_lies_in_its_interval():
+    for rows in range(1, 50):
+        assert score(np.zeros(rows, int), np.zeros(rows, int), "a")["interval"][1] == 1

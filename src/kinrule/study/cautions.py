@@ -14,6 +14,8 @@ from kinrule.views.figures import counted, percent
 _LEAK_ROWS, _LEAK_CELLS = 20_000, 4_000_000
 _LEAK_ERRORS = 0.05
 """A leak leaves at most this share of the baseline's errors."""
+_TELLING_ERRORS = 0.6
+"""An identifier that leaves fewer may be a measurement after all."""
 _TINY_CLASS = 10
 _FEW_GROUPS = 10
 _IMBALANCE = 3
@@ -30,7 +32,7 @@ def _guess(known: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> np.ndarr
     return np.asarray(commonest[np.searchsorted(values[:-1] / 2 + values[1:] / 2, asked)])
 
 
-def leaks(rows: Rows, seed: int) -> dict[str, float]:
+def leaks(rows: Rows, seed: int, errors_left: float = _LEAK_ERRORS) -> dict[str, float]:
     """The columns that all but give the label away, with the held-out accuracy of each alone."""
     rows = rows.sample(min(_LEAK_ROWS, max(200, _LEAK_CELLS // len(rows.table.schema))), seed)
     baseline_errors = len(rows) - rows.counts.max()
@@ -46,7 +48,7 @@ def leaks(rows: Rows, seed: int) -> dict[str, float]:
         for known, asked in halves:
             wrong = _guess(values[known], rows.labels[known], values[asked]) != rows.labels[asked]
             errors += int((wrong & judged[asked]).sum())
-            if errors > _LEAK_ERRORS * baseline_errors:
+            if errors > errors_left * baseline_errors:
                 break
         else:
             found[name] = float(1 - errors / judged.sum())
@@ -75,6 +77,34 @@ def leak_warnings(found: dict[str, float], target: str) -> Iterator[str]:
         yield (
             f"Possible leak: the column {name!r} alone predicts {target!r} for {percent(accuracy)} of rows. If it is "
             "not known before the label is, the scores are too good to be true: leave it out with --drop."
+        )
+
+
+def identifier_warnings(identifiers: Rows, target: str, seed: int) -> Iterator[str]:
+    """`identifiers` has the numeric columns that were left out as such."""
+    if len(identifiers.table.schema):
+        for name, accuracy in leaks(identifiers, seed, _TELLING_ERRORS).items():
+            yield (
+                f"Telling identifier: {name!r} looks like a row number and was left out, yet it alone predicts "
+                f"{target!r} for {percent(accuracy)} of rows. Sorted rows do that. If it is a measurement, use --keep."
+            )
+
+
+def subject_warnings(names: list[str]) -> Iterator[str]:
+    if names:
+        yield (
+            f"Related rows: many rows share their {names[0]!r}, and the splits part them. A model may recognise who "
+            "it is, and so score higher than it would on someone new: keep them together with --group."
+        )
+
+
+def overlap_warnings(shared: np.ndarray, group: str | None) -> Iterator[str]:
+    """`shared` says which test rows belong to a group that the training rows have too."""
+    if shared.any():
+        yield (
+            f"Groups across the split: the {group!r} of {counted(int(shared.sum()), 'test row')} "
+            f"({percent(shared.mean())}) is in the training rows too, so the test scores are too high for new groups. "
+            "Remove those groups from one of the tables."
         )
 
 
@@ -125,6 +155,6 @@ def group_warnings(rows: Rows, group: str | None) -> Iterator[str]:
         )
 
 
-def unlabelled_warnings(count: int) -> Iterator[str]:
+def unlabelled_warnings(count: int, noun: str) -> Iterator[str]:
     if count:
-        yield f"Missing labels: {counted(count, 'row')} without a label {'was' if count == 1 else 'were'} left out."
+        yield f"Missing labels: {counted(count, noun)} without a label {'was' if count == 1 else 'were'} left out."

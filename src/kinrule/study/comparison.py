@@ -84,7 +84,9 @@ class Comparison:
 
     def gap(self, predicted: np.ndarray, other: np.ndarray) -> Gap:
         gains = (predicted == self.truth).astype(np.float64) - (other == self.truth)
-        return Gap(float(self.weights @ gains), standard_error(gains, self.weights, self.units))
+        size = float(self.weights @ gains)
+        # About the mean alone, a heavy row that both get wrong would count as noise, and could hide any gain.
+        return Gap(size, min(standard_error(gains, center, self.weights, self.units) for center in (size, 0.0)))
 
     @cached_property
     def baseline(self) -> np.ndarray:

@@ -73,7 +73,8 @@ def _outline(tree: Any) -> Data:
 def _curves(contest: Contest, options: Options) -> list[Data]:
     comparison = contest.validation.first_round(_CURVE_ROWS)
     chosen, quick = contest.final[contest.recommended].contender, [contest.final[n].contender for n in ("cart", "knn")]
-    shown = [chosen, *(contender for contender in quick if contender.family != chosen.family)]
+    # Learning a distance at every size would take longer than the comparison did.
+    shown = quick if chosen.name == "auto-knn" else [chosen, *(c for c in quick if c.family != chosen.family)]
     return [
         curves.rule_count_curve(comparison),
         curves.k_curve(comparison, options),

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from kinrule.io.dataset import Dataset, DatasetReader, Expected, Origin, open_da
 from kinrule.io.matching import find_columns, match_names
 from kinrule.io.opening import open_source
 from kinrule.io.options import ReadOptions
-from kinrule.study import audit
+from kinrule.study import audit, cautions
 from kinrule.study.evaluation import label_codes
 from kinrule.study.frames import is_path, is_unnamed, readable
 from kinrule.study.options import FEWEST_ROWS, Options
@@ -22,6 +23,7 @@ from kinrule.study.sampling import affordable_rows, draw
 from kinrule.table.cells import as_categories, read_cells
 from kinrule.table.convert import conform_table, learn_table
 from kinrule.table.labels import learn_labels
+from kinrule.table.schema import category_text
 
 
 class Material(NamedTuple):
@@ -30,7 +32,8 @@ class Material(NamedTuple):
     rows: Rows
     total: int
     """More than `rows` if they are a sample."""
-    unlabelled: int
+    groups: list[str]
+    warnings: list[str]
     name: str | None
     origin: Origin
     digests: dict[str, str]
@@ -43,6 +46,8 @@ class _Read(NamedTuple):
     y: Any
     origins: np.ndarray
     units: np.ndarray
+    groups: list[str]
+    """The names of the first units. The others are rows without a group."""
     total: int
     unlabelled: int
 
@@ -66,7 +71,8 @@ def _read(reader: DatasetReader, options: Options, labels_as: Any = None) -> _Re
     y, origins, group = table.columns[:3]
     column, codes = as_categories(read_cells("group", group))
     units = np.where(codes >= 0, codes, len(column.categories) + np.arange(len(codes)))  # Missing: a unit each.
-    return _Read(table.select(range(3, table.num_columns)), y, origins.to_numpy(), units, total, sum(unlabelled))
+    X, groups = table.select(range(3, table.num_columns)), [category_text(value) for value in column.categories]
+    return _Read(X, y, origins.to_numpy(), units, groups, total, sum(unlabelled))
 
 
 def _labels(y: Any, target: str) -> tuple[np.ndarray, np.ndarray]:
@@ -120,9 +126,16 @@ def training_material(given: Any, target: Any, reading: ReadOptions, options: Op
 
     rows = Rows(table.select(used), classes, labels, read.origins, read.units)
     digests = _digests(rows, given, read.total == len(rows))
+    subjects = list(audit.subject_columns(table))
+    counters = [c.name for c in table.schema.numeric if excluded.get(c.name) == "identifier" and c.name not in subjects]
+    warnings = [
+        *cautions.subject_warnings([] if groups else subjects),
+        *cautions.identifier_warnings(replace(rows, table=table.select(counters)), reader.target, options.seed),
+        *cautions.unlabelled_warnings(read.unlabelled, "row"),
+    ]
     excluded |= dict.fromkeys(dropped, "dropped")
     name = Path(reader.name).name if is_path(given) else None
-    return Material(rows, read.total, read.unlabelled, name, reader.origin, digests, excluded, image_shape)
+    return Material(rows, read.total, read.groups, warnings, name, reader.origin, digests, excluded, image_shape)
 
 
 def test_material(given: Any, training: Material, reading: ReadOptions, options: Options) -> Material:
@@ -138,4 +151,10 @@ def test_material(given: Any, training: Material, reading: ReadOptions, options:
     labels, classes = label_codes(read.y, classes, len(read.y))
     rows = Rows(conform_table(read.X, schema, n_jobs=options.n_jobs), classes, labels, read.origins, read.units)
     digests = _digests(rows, given, read.total == len(rows))
-    return training._replace(rows=rows, total=read.total, digests=digests)
+    known = set(training.groups)
+    shared = np.isin(read.units, [unit for unit, name in enumerate(read.groups) if name in known])
+    warnings = [
+        *cautions.overlap_warnings(shared, options.group),
+        *cautions.unlabelled_warnings(read.unlabelled, "test row"),
+    ]
+    return training._replace(rows=rows, total=read.total, groups=read.groups, warnings=warnings, digests=digests)

@@ -25,15 +25,16 @@ def row_weights(truth: np.ndarray, balanced: bool) -> np.ndarray:
     return weights / weights.sum()
 
 
-def standard_error(values: np.ndarray, weights: np.ndarray, units: np.ndarray) -> float:
+def standard_error(values: np.ndarray, center: float, weights: np.ndarray, units: np.ndarray) -> float:
     """Of a weighted mean whose values depend on each other within a unit: a repeated row, or a group."""
-    deviations = np.bincount(units, weights * (values - weights @ values))
+    deviations = np.bincount(units, weights * (values - center))
     return sqrt(deviations @ deviations)
 
 
 def _mean_interval(right: np.ndarray, weights: np.ndarray, units: np.ndarray, repeats: int) -> list[float]:
     """Wilson's interval on the number of independent rows that would give the same standard error."""
-    share, error = float(weights @ right), standard_error(right, weights, units)
+    share = 1.0 if right.all() else float(weights @ right)  # The weights' sum may round to less.
+    error = standard_error(right, share, weights, units)
     totals = np.bincount(units, weights)
     fewest, most = 1 / float(totals @ totals), 1 / float(weights @ weights) / repeats
     return interval(share, min(most, max(fewest, share * (1 - share) / error**2)) if error > 1e-12 else fewest)

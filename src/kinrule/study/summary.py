@@ -88,26 +88,26 @@ def _validation(contest: Contest, options: Options) -> Data:
     }
 
 
-def _warnings(contest: Contest, training: Material, leaks: dict[str, float], options: Options) -> list[str]:
+def _warnings(
+    contest: Contest, training: Material, test: Material | None, leaks: dict[str, float], options: Options
+) -> list[str]:
     reported, rows = contest.reported.first_round(), training.rows
     repeated = np.concatenate([cautions.repeated_rows(split) for split in reported.splits])
     right = reported.predicted(contest.recommended) == reported.truth
     return [
         *cautions.leak_warnings(leaks, training.origin.target),
         *cautions.repeat_warnings(repeated, right, contest.is_tested),
+        *(test.warnings if test else ()),
+        *training.warnings,
         *cautions.class_warnings(rows, reported.splits[0].held.names[len(rows.classes) :], options.balanced),
         *cautions.group_warnings(rows, options.group),
-        *cautions.unlabelled_warnings(training.unlabelled),
     ]
 
 
 def summarize(contest: Contest, training: Material, test: Material | None, options: Options) -> Data:
     rows, reported = training.rows, contest.reported
-    names, minority, leaks = (
-        (test or training).rows.names,
-        _minority(rows, reported),
-        cautions.leaks(rows, options.seed),
-    )
+    names, minority = (test or training).rows.names, _minority(rows, reported)
+    leaks = cautions.leaks(rows, options.seed)
     baseline = _scores(reported, reported.baseline, minority)
     return {
         "rows": len(rows),
@@ -115,7 +115,7 @@ def summarize(contest: Contest, training: Material, test: Material | None, optio
         "classes": names,
         "baseline_accuracy": baseline["accuracy"],
         "excluded": training.excluded,
-        "warnings": _warnings(contest, training, leaks, options),
+        "warnings": _warnings(contest, training, test, leaks, options),
         "recommended": contest.recommended,
         "source": training.name,
         "source_rows": training.total,
