@@ -17,8 +17,7 @@ def branch_conditions(tree: Tree, schema: Schema, node: int) -> list[Condition]:
     splits = tree.splits
     (name, kind, categories), missing = schema.columns[splits.column[node]], int(splits.missing[node])
     if not math.isnan(threshold := float(splits.threshold[node])):
-        low = Bound(name, "<=", threshold, missing == 0, kind)
-        return [low, low.opposite()]
+        return [Bound(name, "<=", threshold, missing == 0, kind), Bound(name, ">", threshold, missing == 1, kind)]
     own = slice(*tree.cases.node.searchsorted(np.array([node, node + 1], np.int32)))
     values = [categories[int(held)] if kind == "category" else held for held in tree.cases.value[own].tolist()]
     by_branch: list[list] = [[] for _ in range(splits.branches[node])]

@@ -1,6 +1,7 @@
 """A tree as text, SVG and Graphviz DOT, from the flat list of nodes that `to_dict` gives."""
 
 from colorsys import hls_to_rgb
+from functools import lru_cache
 from html import escape
 from itertools import accumulate
 from typing import Any
@@ -17,14 +18,23 @@ _CHARACTER, _LINE, _PAD, _GAP, _ROW = 7.3, 15, 8, 26, 46  # Pixels, for a 12-pix
 
 
 def _visible(data: Data, max_depth: int | None) -> list[Data]:
-    """The nodes down to `max_depth`. `ends` marks those with nothing shown below them."""
-    nodes = [node for node in data["nodes"] if max_depth is None or node["depth"] <= max_depth]
-    return [{**node, "ends": not node["children"] or node["depth"] == max_depth} for node in nodes]
+    """The nodes down to `max_depth`. Those that lose their children there are marked as `cut`."""
+    if max_depth is None:
+        return list(data["nodes"])
+    return [
+        {**node, "children": [], "cut": True} if node["children"] and node["depth"] == max_depth else node
+        for node in data["nodes"]
+        if node["depth"] <= max_depth
+    ]
+
+
+@lru_cache(1024)
+def _record(rows: int, confidence: float) -> str:
+    return f"{counted(rows, 'row')}, {percent(confidence, 0)}"
 
 
 def _outcome(node: Data) -> str:
-    record = f"{counted(node['rows'], 'row')}, {percent(node['confidence'], 0)}"
-    return f"{node['label']} ({record})" + " ..." * bool(node["ends"] and node["children"])
+    return f"{node['label']} ({_record(node['rows'], node['confidence'])}){' ...' if 'cut' in node else ''}"
 
 
 def _short(words: str) -> str:
@@ -41,12 +51,15 @@ def _fills(data: Data) -> dict[Any, str]:
 def text(data: Data, max_depth: int | None = None) -> str:
     """A line per branch. Very deep ones give their depth as a number, so that lines stay short."""
     root, *nodes = _visible(data, max_depth)
-    lines = [] if nodes else [_outcome(root)]
+    lines = [] if nodes else [printable(_outcome(root))]
+    indents = [
+        "|   " * min(above, _MOST_INDENTS) + (f"[{above + 1}] " if above > _MOST_INDENTS else "")
+        for above in range(data["depth"])
+    ]
     for node in nodes:
-        above = node["depth"] - 1
-        indent = "|   " * min(above, _MOST_INDENTS) + (f"[{node['depth']}] " if above > _MOST_INDENTS else "")
-        lines.append(f"{indent}{node['test']}" + (f": {_outcome(node)}" if node["ends"] else ""))
-    return "".join(f"{printable(line)}\n" for line in lines)
+        words = node["test"] if node["children"] else f"{node['test']}: {_outcome(node)}"
+        lines.append(indents[node["depth"] - 1] + printable(words))
+    return "\n".join([*lines, ""])
 
 
 def dot(data: Data, max_depth: int | None = None) -> str:
@@ -56,8 +69,8 @@ def dot(data: Data, max_depth: int | None = None) -> str:
     fills = _fills(data)
     lines = ["digraph tree {", "  rankdir=LR;", '  node [shape=box, style="rounded,filled", fillcolor=white];']
     for node in _visible(data, max_depth):
-        fill = f', fillcolor="{fills[node["label"]]}"' if node["ends"] else ""
-        lines.append(f"  {node['id']} [label={quoted(_outcome(node) if node['ends'] else node['column'])}{fill}];")
+        fill = "" if node["children"] else f', fillcolor="{fills[node["label"]]}"'
+        lines.append(f"  {node['id']} [label={quoted(node['column'] if node['children'] else _outcome(node))}{fill}];")
         if node["parent"] is not None:
             lines.append(f"  {node['parent']} -> {node['id']} [label={quoted(node['test'])}];")
     return "\n".join([*lines, "}\n"])
@@ -65,7 +78,7 @@ def dot(data: Data, max_depth: int | None = None) -> str:
 
 def svg(data: Data, max_depth: int | None = None) -> str:
     """Left to right, with a row per leaf: tests are wide, so this is far narrower than top to bottom."""
-    nodes = {node["id"]: node for node in _visible(data, max_depth)}
+    nodes = {node["id"]: {**node, "ends": not node["children"]} for node in _visible(data, max_depth)}
     widths = [0.0] * (1 + max(node["depth"] for node in nodes.values()))
     for node in nodes.values():
         node["lines"] = [node["test"] or "all rows", _outcome(node) if node["ends"] else counted(node["rows"], "row")]
