@@ -23,7 +23,7 @@ def test_scores_equal_scikit_learns_and_repeating_rows_changes_none(pairs, repea
     units = np.tile(np.arange(len(truth)), repeats)
     found = score(truth[units], predicted[units], "abcd", units, repeats)
     precision, recall, f1, rows = metrics.precision_recall_fscore_support(
-        truth, predicted, labels=range(4), zero_division=np.nan
+        truth, predicted, labels=range(4), average=None, zero_division=np.nan
     )
     table = pd.DataFrame(found["per_class"]).drop(columns="class").astype(float)
     np.testing.assert_allclose(table, np.column_stack([rows, precision, recall, f1]))

@@ -90,6 +90,8 @@ def conjunction(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
 
 def _merged(same: list[Condition]) -> list[Condition]:
     """The shortest form of several conditions on one column. All that it returns agree on missing values."""
+    if len(same) == 1 and isinstance(same[0], Bound) and math.isfinite(same[0].value):
+        return same
     missing = all(condition.missing for condition in same)
     lower = upper = None
     allowed: frozenset | None = None

@@ -3,8 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
-from fractions import Fraction
+from decimal import Context, Decimal
 from functools import cache
 from typing import Any
 
@@ -19,6 +18,7 @@ from kinrule.table.schema import DATED, Value
 
 DIALECTS = tuple(sorted(dialect.value for dialect in Dialects if dialect.value))
 _LONGEST_CHAIN = 100  # SQLite refuses an expression 1,000 deep, and a function with 128 arguments.
+_PRECISE = Context(prec=20)  # Whatever the caller has set.
 _CONTROL = re.compile(r"([\x00-\x1f\x7f-\x9f])")
 
 
@@ -32,9 +32,10 @@ class _Sql(Spelling):
     """Any of sqlglot's dialects, which does the quoting. Subclasses know the engines that the tests run."""
 
     def __init__(self, dialect: str) -> None:
+        super().__init__()
         self._generator = Dialect.get_or_raise(dialect).generator()
         self._names = cache(lambda column: self._generator.generate(exp.Identifier(this=column, quoted=True)))
-        self._texts = cache(self.text)
+        self._texts, self._numbers = cache(self.text), cache(self.number)
 
     def name(self, column: str) -> str:
         return str(self._names(column))
@@ -49,7 +50,7 @@ class _Sql(Spelling):
             return self._generator.generate(exp.column("x").eq(exp.Boolean(this=value))).partition(" = ")[2]
         if kind in DATED:
             return self.moment(value, kind)
-        return str(value) if isinstance(value, int) else self.number(value, kind)
+        return str(value) if isinstance(value, int) else self._numbers(value, kind)
 
     def text(self, value: str) -> str:
         return self._generator.generate(exp.Literal.string(value))
@@ -117,7 +118,7 @@ class _Sqlite(_Sql):
             return f"({value * 2.0**300:.17e} / {2.0**300:.17e})"
         power = int(Decimal(text).as_tuple().exponent)
         gap = math.ulp(math.nextafter(abs(value), 0))
-        if abs(power) <= 22 and abs(Fraction(text) - Fraction(value)) < Fraction(gap) * Fraction(499, 1000):
+        if abs(power) <= 22 and abs(float(_PRECISE.subtract(Decimal(text), Decimal(value)))) < 0.499 * gap:
             return text
         digits = int(Decimal(text).scaleb(-power))
         return f"{digits}/1e{-power}" if -22 <= power < 0 and abs(digits) < 2**53 else f"{value:.17e}"

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from kinrule.rules.rule import Among, Bound, Condition, Rule
 from kinrule.table.schema import DATED, EPOCH, SECONDS_PER_DAY, Value
 
+_CLAUSE_OF = attrgetter("column", "missing")
 _RESERVED = re.compile(
     "all|and|any|as|asc|between|by|case|cast|check|column|create|default|desc|distinct|else|end|exists|false|for|from|"
     "group|having|if|in|index|into|is|join|like|limit|not|null|on|or|order|select|set|table|then|to|true|union|"
@@ -45,7 +47,10 @@ def _quoted(text: str, mark: str) -> str:
 
 
 class Spelling:
-    """How conditions are written in rule text."""
+    """How conditions are written in rule text. One serves a whole list, whose rules share most of their clauses."""
+
+    def __init__(self) -> None:
+        self._written: dict[tuple[Condition, ...], str] = {}
 
     def name(self, column: str) -> str:
         is_plain = column.isidentifier() and column.replace("_", "").isalnum() and not _RESERVED.fullmatch(column)
@@ -82,7 +87,8 @@ class Spelling:
 
     def clauses(self, conditions: Sequence[Condition]) -> list[str]:
         """One clause for each column."""
-        return [self.clause(list(same)) for _, same in groupby(conditions, lambda c: (c.column, c.missing))]
+        written, groups = self._written, [tuple(same) for _, same in groupby(conditions, _CLAUSE_OF)]
+        return [written.get(same) or written.setdefault(same, self.clause(same)) for same in groups]
 
     def clause(self, same: Sequence[Condition]) -> str:
         first = same[0]
@@ -93,16 +99,14 @@ class Spelling:
         return f"({tests} OR {self.name(first.column)} IS NULL)" if first.missing else tests
 
 
-_TEXT = Spelling()
-
-
-def condition_text(conditions: Sequence[Condition]) -> str:
+def condition_text(conditions: Sequence[Condition], spelling: Spelling | None = None) -> str:
     """Conditions as the SQL `WHERE` clause of rule text."""
-    return _TEXT.all_of(_TEXT.clauses(conditions)) or "TRUE"
+    spelling = spelling or Spelling()
+    return spelling.all_of(spelling.clauses(conditions)) or "TRUE"
 
 
 def label_text(label: Value) -> str:
-    return repr(label) if isinstance(label, float) else _TEXT.literal(label)
+    return repr(label) if isinstance(label, float) else Spelling().literal(label)
 
 
 def record_text(rule: Rule) -> str:
@@ -114,14 +118,15 @@ def record_text(rule: Rule) -> str:
     return f"{rule.support:,} row{'s' * (rule.support != 1)}, {shown}% right"
 
 
-def rule_text(rule: Rule, is_default: bool | None = None) -> str:
+def rule_text(rule: Rule, is_default: bool | None = None, spelling: Spelling | None = None) -> str:
     """One line of rule text."""
     is_default = not rule.conditions if is_default is None else is_default
-    start = "ELSE" if is_default else f"IF {condition_text(rule.conditions)} THEN"
+    start = "ELSE" if is_default else f"IF {condition_text(rule.conditions, spelling)} THEN"
     record = record_text(rule)
     return f"{start} {label_text(rule.label)}" + (f"   -- {record}" if record else "")
 
 
 def rules_text(rules: Sequence[Rule]) -> str:
     """A rule list whose last rule is the default."""
-    return "".join(f"{rule_text(rule, position == len(rules))}\n" for position, rule in enumerate(rules, 1))
+    spelling = Spelling()
+    return "".join(f"{rule_text(rule, position == len(rules), spelling)}\n" for position, rule in enumerate(rules, 1))
