@@ -13,10 +13,11 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_info
 
 import kinrule
 from kinrule.runtime.files import replacing
-from kinrule.runtime.threads import map_threads, thread_count
+from kinrule.runtime.threads import map_threads, serial_blas, thread_count
 
 X, y = load_digits(return_X_y=True)
 MODELS = [kinrule.KNNClassifier(n_jobs=2), kinrule.CARTClassifier(n_jobs=2)]
@@ -66,6 +67,19 @@ def test_threads_keep_order_nest_and_pass_errors_on():
     assert map_threads(lambda n: sum(map_threads(abs, range(n), 3)), range(40), 3) == [sum(range(n)) for n in range(40)]
     with pytest.raises(ZeroDivisionError):
         map_threads(lambda n: 1 / (n - 20), range(40), 3)
+
+
+def test_blas_gets_its_threads_back_when_another_thread_is_the_last_to_leave():
+    def counts():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before = counts()
+    with ThreadPoolExecutor(1) as other:
+        with serial_blas():
+            other.submit(serial_blas().__enter__).result()
+        assert 1 in counts()
+        other.submit(serial_blas().__exit__).result()
+    assert counts() == before
 
 
 def test_omp_num_threads_caps_only_the_default(monkeypatch):

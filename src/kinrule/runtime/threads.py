@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -104,37 +104,56 @@ def map_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> lis
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    # An OpenMP build keeps the setting per thread, so it would stay lowered if another thread were the last to leave.
+    # An OpenMP build keeps the setting per thread, so setting it from another is no use.
     found = ThreadpoolController()
     shared = [blas for blas in found.info() if blas["user_api"] == "blas" and blas.get("threading_layer") != "openmp"]
     return found.select(filepath=[blas["filepath"] for blas in shared])
 
 
-_blas_limits: list[Any] = []
-_blas_lock = threading.Lock()
+class _BlasLimit:
+    """One thread sets the limit and lifts it, whoever enters first and leaves last: threadpoolctl ignores any other."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def _keep(self, started: threading.Event) -> None:
+        try:
+            with _blas().limit(limits=1):
+                started.set()
+                self._lifted.wait()
+        finally:
+            started.set()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                started, self._lifted = threading.Event(), threading.Event()
+                self._keeper = threading.Thread(target=self._keep, args=[started], name="kinrule", daemon=True)
+                self._keeper.start()
+                started.wait()
+            self._users += 1
+
+    def __exit__(self, *failure: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._lifted.set()
+                self._keeper.join()
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep matrix products on the calling thread: BLAS's own threads would spin against ours.
+_blas_limit = _BlasLimit()
 
-    The setting is process-wide, so the first to enter saves it and the last to leave restores it.
-    """
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            if (limit := _blas_limits.pop()) is not None:
-                limit.restore_original_limits()
+
+def serial_blas() -> _BlasLimit:
+    """A context in which matrix products stay on the calling thread: BLAS's own threads would spin against ours."""
+    return _blas_limit
 
 
 def _after_fork() -> None:
     """A child has only the thread that forked."""
-    global _blas_lock
+    global _blas_limit
     _idle.clear()
-    _blas_lock = threading.Lock()
+    _blas_limit = _BlasLimit()
 
 
 if hasattr(os, "register_at_fork"):

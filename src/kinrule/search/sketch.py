@@ -4,6 +4,7 @@ Clamping to a window cannot stretch a distance, and rounding moves a point by it
 distance between sketches <= true distance + e(query) + e(row).
 """
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ class Sketcher:
         placed = self.coordinates.of(points, rows, np.float64 if self.axes is None else np.float32)
         if self.axes is None:
             return placed, placed
-        with serial_blas():
+        with serial_blas() if len(placed) > 4 else nullcontext():
             return placed @ self.axes, placed
 
     def sketch(self, points: Points, rows: np.ndarray | None = None) -> Sketched:
