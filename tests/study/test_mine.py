@@ -57,11 +57,8 @@ def test_the_saved_model_knows_its_target(study, folder, capsys):
 
 
 def test_python_gives_the_command_lines_result(study, loans):
-    def timeless(summary):
-        return [{key: value for key, value in model.items() if "seconds" not in key} for model in summary["models"]]
-
     result = kinrule.mine(pl.from_pandas(loans).with_columns(pl.col("opened").dt.date()), target="status")
-    assert timeless(result.to_dict()) == timeless(study[1])
+    assert result.to_dict()["models"] == study[1]["models"]
     assert result.rules.to_text() == (study[0] / "rules.txt").read_text()
     assert "* rules" in str(result)
     assert result.to_dict()["verdict"][0] in result._repr_html_()

@@ -117,7 +117,7 @@ def _doubt(distinct: pa.Array, is_label: bool) -> str | None:
     if not is_label and len(distinct) > _FEWEST_MEASUREMENTS:
         if matches(distinct, r"^(-?(0|[1-9]\d*)(\.\d+)?)?$").all() and matches(distinct, r"\.").any():
             return "is stored as text, so its numbers are categories. Convert it if they are measurements."
-        units = pc.extract_regex(distinct[:100], r"^-?[\d.,]+ ?(?P<unit>[^\d.,]{1,12})$").flatten()[0].unique()
+        units = pc.extract_regex(distinct[:100], r"^-?[\d.,]+ ?(?P<unit>[^\d.,_-][^\d.,]{0,11})$").flatten()[0].unique()
         if len(units) == 1 and not units.null_count:
             return f"is read as categories, since its numbers have the unit {units[0].as_py()!r}. Remove the unit."
     groups = [group for group in by_fold(distinct[:_MOST_COMPARED].to_pylist(), folded).values() if len(group) > 1]

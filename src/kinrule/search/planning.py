@@ -84,7 +84,9 @@ def _tree_fits(space: Space) -> bool:
 
 
 def _measuring_work(space: Space) -> float:
-    return 30 + space.points.numbers[0].nbytes / 15 + len(space.table.schema) / 8
+    numbers = space.points.numbers
+    fetching = 20 + numbers[0].nbytes / 15 if numbers.nbytes > 1 << 22 else 0  # A small table stays in cache.
+    return 12 + len(space.table.schema) / 6 + fetching
 
 
 class _Plan:

@@ -19,7 +19,7 @@ from kinrule.study.details import report_details
 from kinrule.study.folder import json_text, write_folder
 from kinrule.study.intake import Material, test_material, training_material
 from kinrule.study.options import Options
-from kinrule.study.summary import summarize
+from kinrule.study.summary import TIMES, summarize
 from kinrule.study.verdict import verdict
 from kinrule.views.result import Result
 
@@ -66,6 +66,11 @@ class Study(Result):
         self._details = report_details(contest, training.rows, options)
 
     def to_dict(self) -> dict[str, Any]:
+        """Without the times that the views show, so that the same table and seed give the same data."""
+        models = [{key: entry[key] for key in entry if key not in TIMES} for entry in self._summary["models"]]
+        return {**self._summary, "models": models}
+
+    def _shown(self) -> dict[str, Any]:
         return self._summary
 
     def to_html(self, command: str | None = None) -> str:
@@ -81,7 +86,7 @@ class Study(Result):
         sql = "-- No SQL could be checked: see the report's warning." if self._sql_fault else self.rules.to_sql()
         files: dict[str, Any] = {
             "report.html": self.to_html(command),
-            "summary.json": json_text(self._summary),
+            "summary.json": json_text(self.to_dict()),
             "model.kinrule": lambda path: save(self.model, path, origin=self._origin),
             "rules.txt": notice + origin_comment(self._origin) + self.rules.to_text(),
             "rules.sql": notice + sql.rstrip("\n") + "\n",

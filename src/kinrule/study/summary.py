@@ -16,6 +16,7 @@ from kinrule.study.rows import Rows
 from kinrule.views.figures import counted
 
 Data = dict[str, Any]
+TIMES = ("fit_seconds", "seconds_per_1000_rows")
 
 
 def _minority(training: Rows, comparison: Comparison) -> int | None:

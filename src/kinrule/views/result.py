@@ -16,12 +16,15 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data that `json.dumps` accepts."""
 
+    def _shown(self) -> dict[str, Any]:
+        return self.to_dict()
+
     def _renderer(self) -> ModuleType:
         return import_module(f"kinrule.views.{self.view}")
 
     def __repr__(self) -> str:
-        return str(self._renderer().text(self.to_dict()))
+        return str(self._renderer().text(self._shown()))
 
     def _repr_html_(self) -> str:
         render = getattr(self._renderer(), "html", None)
-        return str(render(self.to_dict())) if render else f"<pre>{escape(repr(self))}</pre>"
+        return str(render(self._shown())) if render else f"<pre>{escape(repr(self))}</pre>"
