@@ -55,8 +55,6 @@ def typed_peers(X, y, Q):
         return lambda: kind(K, algorithm=algorithm, n_jobs=-1).fit(X, y).predict(Q)
 
     wide, single, kinds = X.shape[1] > 100, X.dtype == np.float32, classifier_kinds()
-    if wide and not single:
-        return {}
     found = {}
     if X.shape[1] > 4:
         found |= {f"{name} brute": classifier(kind, "brute") for name, kind in kinds.items()}
