@@ -14,7 +14,6 @@ import warnings
 from functools import cache, partial
 from pathlib import Path
 
-import faiss
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -29,6 +28,7 @@ from sklearn.tree import DecisionTreeClassifier, export_graphviz, export_text
 
 import kinrule
 import public_data
+from flat_search import faiss
 from harness import heading, race, run_command, verdict, wanted
 from neighbors import classifier_kinds
 

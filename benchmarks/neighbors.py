@@ -6,7 +6,6 @@ import sys
 import tempfile
 from importlib.util import find_spec
 
-import faiss
 import numpy as np
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
@@ -15,6 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
 import public_data
+from flat_search import faiss
 from harness import heading, race, verdict, wanted
 from kinrule import KNNClassifier
 from kinrule.search.tile import SHAPE
