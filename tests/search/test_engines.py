@@ -131,3 +131,13 @@ def test_changing_engine_midway_loses_no_query(trouble):
         X[random.random(X.shape) < 0.002] = -9999
     Q[: {"shifted queries": 600, "a few far queries": 60}.get(trouble, 0)] += 40
     np.testing.assert_array_equal(query_with(None, X, Q, 3), query_with(tree, X, Q, 3))
+
+
+@pytest.mark.parametrize("kind", ["few values", "gaussian", "heavy tails", "sparse"])
+@pytest.mark.parametrize("k", [1, 4, 70])
+def test_threads_share_out_the_points_for_a_few_queries(kind, k, monkeypatch):
+    monkeypatch.setattr("kinrule.search.byte_scan._THREAD_BYTES", 1)
+    for seed, metric in enumerate(["euclidean", "manhattan", "chebyshev"] * 3):
+        train, queries = draw_table(seed, 9000, 4, kind, 9)
+        found = query_with(scan, as_input(train), as_input(queries), k, metric=metric)
+        assert_nearest(found, naive.distances(train, queries, metric), exact=True)

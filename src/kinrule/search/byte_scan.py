@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from kinrule.runtime.bits import count_bits
 from kinrule.runtime.jit import Whole, inlined, kernel
 from kinrule.runtime.threads import map_threads, spans
-from kinrule.search.candidates import Bound, Candidates, Request, follow_kth, offer
+from kinrule.search.candidates import Bound, Candidates, Request, absorb, follow_kth, forked, offer
 from kinrule.search.distance import Points
 from kinrule.search.duplicates import spread_rows
 from kinrule.search.engine import Proposal, aligned_empty
@@ -19,6 +19,7 @@ from kinrule.search.tile import QUERIES, ROWS, SHAPE, SHIFT, kept_tile, passing_
 
 _NO_ROW = -(2**30)
 """The closeness of padding, below that of any point."""
+_THREAD_BYTES = 1 << 23
 _BLOCK_BYTES = 1 << 18
 """Every query meets this much of the sketch while it is in cache."""
 
@@ -140,7 +141,7 @@ class ByteScan:
     crowd = 6.0
 
     def __init__(self, space: Space, sketcher: Sketcher, threads: int) -> None:
-        self._sketcher, self._norm = sketcher, space.metric.norm
+        self._sketcher, self._norm, self._threads = sketcher, space.metric.norm, threads
         self.work = self.bare_work = scan_work(len(space), sketcher.width) + 700
         self.ratio = 1.0
         """How much farther than its sketch the k-th neighbour is guessed to be."""
@@ -189,7 +190,6 @@ class ByteScan:
         codes[:count], own[:count] = sketched.codes, self._own_terms(sketched)
         if self._norm == SQUARES:
             codes -= SHIFT
-        floors, out = np.empty(padded, np.int32), aligned_empty((QUERIES, ROWS), np.int32)
         words, sets, opened = codes.view(np.int32), -(-2 * request.k // ROWS), 0
         if request.limits is None and len(self._panels.words) > sets:
             # As many as pay for being kept, and fit in cache; but at least a full panel for each set of maxima.
@@ -207,5 +207,20 @@ class ByteScan:
                 found,
                 _Opening(kept[:opened], kept[opened:], np.empty((opened, 2), np.int64)),
             )
-        _scan(self._norm, _Panels(*(array[opened:] for array in self._panels)), words, own, found, floors, out)
+        self._scan_from(opened, words, own, found)
         return Proposal(found, Bound(self._sketcher.gain * unit, margins), self.bare_work)
+
+    def _scan_from(self, first: int, words: np.ndarray, own: np.ndarray, found: Candidates) -> None:
+        """A few queries cannot be shared among threads, and wait on memory. So they share out the points."""
+        rest = _Panels(*(array[first:] for array in self._panels))
+        threads = min(self._threads, 1 + rest.words.nbytes // _THREAD_BYTES) if len(own) == QUERIES else 1
+        parts = spans(len(rest.words), -(-len(rest.words) // threads))
+        lists = [found, *(forked(found) for _ in parts[1:])]
+
+        def scan(at: int) -> None:
+            floors, out = np.empty(len(own), np.int32), aligned_empty((QUERIES, ROWS), np.int32)
+            _scan(self._norm, _Panels(*(array[parts[at]] for array in rest)), words, own, lists[at], floors, out)
+
+        map_threads(scan, range(len(parts)), threads)
+        for other in lists[1:]:
+            absorb(found, other)

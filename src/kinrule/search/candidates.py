@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrule.runtime.jit import Whole, inlined, inner
+from kinrule.runtime.jit import Whole, inlined, inner, kernel
 
 FAR = 1e300
 """Above every score, yet finite."""
@@ -131,3 +131,19 @@ def offer(found: Candidates, q: Whole, score: float, point: Whole) -> None:
         follow_kth(found, q)
     if found.counts[q] == found.scores.shape[1]:
         _make_room(found, q)
+
+
+def forked(found: Candidates) -> Candidates:
+    """Empty lists with the same limits, in which another thread can scan other points."""
+    return Candidates(*(array.copy() for array in found[:-1]), found.sizes)._replace(counts=np.zeros_like(found.counts))
+
+
+@kernel
+def absorb(found: Candidates, other: Candidates) -> None:
+    """Take in a fork's candidates. The limit is then one up to which neither has left anything out."""
+    for q in range(len(found.counts)):
+        for j in range(other.counts[q]):
+            if other.scores[q, j] <= found.limits[q]:
+                offer(found, q, other.scores[q, j], np.int64(other.points[q, j]))
+        found.reach[q, 3] = min(found.reach[q, 3], other.limits[q])
+        found.limits[q] = min(found.limits[q], other.limits[q])
