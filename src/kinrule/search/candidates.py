@@ -135,7 +135,8 @@ def offer(found: Candidates, q: Whole, score: float, point: Whole) -> None:
 
 def forked(found: Candidates) -> Candidates:
     """Empty lists with the same limits, in which another thread can scan other points."""
-    return Candidates(*(array.copy() for array in found[:-1]), found.sizes)._replace(counts=np.zeros_like(found.counts))
+    own = {name: getattr(found, name).copy() for name in ("best", "scores", "points", "limits", "reach")}
+    return found._replace(counts=np.zeros_like(found.counts), **own)
 
 
 @kernel
