@@ -107,3 +107,13 @@ def test_a_slow_import_is_put_off_until_it_is_used(rules):
     )
     lines = subprocess.check_output([sys.executable, "-c", script, "rules", rules], encoding="utf-8").splitlines()
     assert lines[-2:] == ["False", "[2. 1.]"]
+
+
+def test_a_signal_to_another_thread_stops_a_wait_for_input(rules):
+    script = (
+        "import signal, sys, threading; import kinrule.io.predicting; from kinrule.cli import main;"
+        "threading.Timer(4, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start();"
+        "sys.exit(main())"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, "predict", rules, "-"], stdin=subprocess.PIPE) as child:
+        assert child.wait(60) == 128 + signal.SIGTERM

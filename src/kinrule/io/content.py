@@ -6,8 +6,9 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from select import select
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
@@ -27,12 +28,18 @@ class _Replay:
 
     def read(self, size: int) -> bytes:
         data = self._copy.read(size)
-        # One `read` of the whole size would wait on, deaf to a Ctrl-C that came while it was copying.
-        while len(data) < size and (fresh := self._pipe.read1(size - len(data))):
+        while len(data) < size and (fresh := self._next(size - len(data))):
             self._copy.write(fresh)
             data += fresh
         self._copy.flush()
         return data
+
+    def _next(self, most: int) -> bytes:
+        """Waits in short spells: a blocked read is deaf to a signal that came just before it, or to another thread."""
+        with suppress(OSError, ValueError):  # Not every stream can be waited on.
+            while not select([self._pipe], [], [], 0.2)[0]:
+                pass
+        return bytes(self._pipe.read1(most))
 
 
 class Content:
