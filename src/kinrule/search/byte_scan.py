@@ -136,13 +136,18 @@ def scan_work(points: int, width: int) -> float:
     return points * (width + 8) / SHAPE.rate
 
 
+def bare_work(points: int, width: int) -> float:
+    """`scan_work`, and the candidates that even a perfect filter lets through."""
+    return scan_work(points, width) + 700
+
+
 class ByteScan:
     locate = None
     crowd = 6.0
 
     def __init__(self, space: Space, sketcher: Sketcher, threads: int) -> None:
         self._sketcher, self._norm, self._threads = sketcher, space.metric.norm, threads
-        self.work = self.bare_work = scan_work(len(space), sketcher.width) + 700
+        self.work = self.bare_work = bare_work(len(space), sketcher.width)
         self.ratio = 1.0
         """How much farther than its sketch the k-th neighbour is guessed to be."""
         count = -(-len(space) // ROWS)
@@ -190,25 +195,24 @@ class ByteScan:
         codes[:count], own[:count] = sketched.codes, self._own_terms(sketched)
         if self._norm == SQUARES:
             codes -= SHIFT
-        words, sets, opened = codes.view(np.int32), -(-2 * request.k // ROWS), 0
-        if request.limits is None and len(self._panels.words) > sets:
-            # As many as pay for being kept, and fit in cache; but at least a full panel for each set of maxima.
-            worth = min(
-                max(request.k, self.crowd) * (words.shape[1] + 2) * 64 / ROWS,
-                3 * _BLOCK_BYTES / (4 * ROWS * words.shape[1]),
-            )
-            opened = min(len(self._panels.words), max(sets + 1, int(worth)))
-            kept = aligned_empty((opened + sets, QUERIES, ROWS), np.int32)
-            _open(
-                self._norm,
-                self._panels,
-                words,
-                own,
-                found,
-                _Opening(kept[:opened], kept[opened:], np.empty((opened, 2), np.int64)),
-            )
+        words = codes.view(np.int32)
+        opened = self._open_first(words, own, found) if request.limits is None else 0
         self._scan_from(opened, words, own, found)
         return Proposal(found, Bound(self._sketcher.gain * unit, margins), self.bare_work)
+
+    def _open_first(self, words: np.ndarray, own: np.ndarray, found: Candidates) -> int:
+        """Set the first limits from the first panels, and return how many panels that took."""
+        k, steps, count = found.best.shape[1], words.shape[1], len(self._panels.words)
+        sets = -(-2 * k // ROWS)
+        if count <= sets:
+            return 0
+        # As many as pay for being kept, and fit in cache; but at least a full panel for each set of maxima.
+        worth = min(max(k, self.crowd) * (steps + 2) * 64 / ROWS, 3 * _BLOCK_BYTES / (4 * ROWS * steps))
+        opened = min(count, max(sets + 1, int(worth)))
+        kept = aligned_empty((opened + sets, QUERIES, ROWS), np.int32)
+        scratch = _Opening(kept[:opened], kept[opened:], np.empty((opened, 2), np.int64))
+        _open(self._norm, self._panels, words, own, found, scratch)
+        return opened
 
     def _scan_from(self, first: int, words: np.ndarray, own: np.ndarray, found: Candidates) -> None:
         """A few queries cannot be shared among threads, and wait on memory. So they share out the points."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinrule.runtime.threads import serial_blas, thread_count
 from kinrule.search.axes import most_axes, principal_axes
-from kinrule.search.byte_scan import ByteScan, scan_work
+from kinrule.search.byte_scan import ByteScan, bare_work, scan_work
 from kinrule.search.candidates import Request
 from kinrule.search.coordinates import Coordinates, Sample
 from kinrule.search.distance import Points
@@ -104,7 +104,7 @@ class _Plan:
             return self._tree()
         if self.columns > 8 and not _tree_fits(space):
             return self._scan()
-        bare_scan = scan_work(len(space), self.spread_out.width) + 700
+        bare_scan = bare_work(len(space), self.spread_out.width)
         building = build_work(len(space), self.columns) / self.expected
         # A tree does well when few axes carry the distances: it visits about 2 leaves to that power.
         axes = min(30.0, float(deviations.sum() ** 2 / (deviations @ deviations + 1e-300)))
