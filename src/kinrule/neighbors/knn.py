@@ -1,6 +1,5 @@
 """The k-nearest-neighbour classifier."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from kinrule.errors import KinruleError
 from kinrule.neighbors.memory import Measure, Memory
 from kinrule.neighbors.neighbor_model import NeighborClassifier
 from kinrule.neighbors.soft_set import SoftSetClassifier
-from kinrule.neighbors.tuning import seed_of
+from kinrule.neighbors.tuning import check_seed, seed_of
 from kinrule.neighbors.voting import Voting, row_seeds
 from kinrule.parameters import check_option
 from kinrule.table.labels import class_weights
@@ -70,8 +69,7 @@ class KNNClassifier(NeighborClassifier):
         check_option("tie_break", self.tie_break, ("distance", "soft_set", "random"))
         if not isinstance(self.soft_set, SoftSetClassifier | None):
             raise KinruleError(f"soft_set={self.soft_set!r} is not allowed. Use a SoftSetClassifier, or None.")
-        if not isinstance(self.random_state, Integral | np.random.RandomState | None):
-            raise KinruleError(f"random_state={self.random_state!r} is not allowed. Use a whole number.")
+        check_seed(self.random_state)
         return super()._check_parameters()
 
     def _tie_rule(self) -> str:

@@ -37,11 +37,15 @@ class TunedMemory(Memory, ABC, Generic[Settings, Choice]):
         return self._choose()
 
 
+def check_seed(random_state: Any) -> None:
+    if not isinstance(random_state, Integral | np.random.RandomState | None):
+        raise KinruleError(f"random_state={random_state!r} is not allowed. Use a whole number.")
+
+
 def seed_of(random_state: Any) -> int:
+    check_seed(random_state)
     if isinstance(random_state, Integral):
         return int(random_state) % 2**32
-    if not isinstance(random_state, np.random.RandomState | None):
-        raise KinruleError(f"random_state={random_state!r} is not allowed. Use a whole number.")
     return int(check_random_state(random_state).randint(2**31))
 
 
